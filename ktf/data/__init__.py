@@ -1,0 +1,1 @@
+"""Logs: reading, simulating, splitting and batching them."""
