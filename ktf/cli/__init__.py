@@ -1,0 +1,86 @@
+"""The `ktf` command.
+
+Each subcommand is a module of this package with `add_arguments(parser)` and `run(args)`. Only the chosen one is
+imported, and it imports anything heavy inside `run`, so that help and usage errors come at once.
+"""
+
+import argparse
+import importlib
+import io
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from ktf import __version__
+from ktf.errors import UserError, plain_errors, unknown
+
+COMMANDS = {
+    "inspect": "Show how a log is understood, and what in it would harm a model",
+    "convert": "Write a log in the native CSV layout",
+    "train": "Train a model on a log, test it and save it",
+    "evaluate": "Score a trained model on a log",
+    "predict": "Write the chance of a correct answer for every row of a log",
+    "mastery": "Write each student's mastery of each skill",
+    "explain": "Show which earlier answers a prediction rests on",
+    "report": "Write an HTML report on who is weak at what",
+    "audit": "Check that no prediction uses the future",
+    "compare": "Train several models on the same students and rank them",
+    "tune": "Search for a model's best settings",
+    "pretrain": "Learn item embeddings for other models to start from",
+    "export": "Write a trained model as a TensorFlow SavedModel",
+    "serve": "Serve live predictions over HTTP",
+    "models": "List the models, with their settings and defaults",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    """A parser that takes no abbreviations, and whose errors are one plain message."""
+
+    def __init__(self, prog: str, description: str, epilog: str | None = None) -> None:
+        layout = argparse.RawDescriptionHelpFormatter
+        super().__init__(prog, description=description, epilog=epilog, formatter_class=layout, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}. See `{self.prog} --help`.")
+
+    def parse(self, words: list[str]) -> argparse.Namespace:
+        # A misspelt flag comes first: argparse would only complain that the flag meant is missing.
+        flags = [flag for action in self._actions for flag in action.option_strings]
+        for word in words[: words.index("--")] if "--" in words else words:
+            flag = word.partition("=")[0]
+            if flag.startswith("--") and flag not in flags:
+                raise unknown("flag", flag, flags)
+        return self.parse_args(words)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack the letters of someone's name
+    with plain_errors():
+        if not words or words[0].startswith("-"):
+            overview = _overview()
+            overview.parse(words[:1] or ["--help"])
+            overview.error("a command is needed")
+        name = words[0]
+        if name not in COMMANDS:
+            raise unknown("command", name, COMMANDS)
+        command = importlib.import_module(f"{__name__}.{name}")
+        parser = Parser(f"ktf {name}", f"{COMMANDS[name]}.")
+        command.add_arguments(parser)
+        status = command.run(parser.parse(words[1:])) or 0
+        sys.stdout.flush()  # so that a closed pipe is noticed here
+        return status
+
+
+def _overview() -> Parser:
+    table = "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items())
+    parser = Parser(
+        "ktf",
+        f"Knowledge tracing: predict students' answers, estimate their mastery, and explain why.\n\ncommands:\n{table}",
+        "Start with `ktf inspect answers.csv`. `ktf COMMAND --help` lists a command's flags.",
+    )
+    parser.usage = "ktf COMMAND [arguments]"
+    parser.add_argument("--version", action="version", version=f"ktf {__version__}")
+    return parser

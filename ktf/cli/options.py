@@ -1,0 +1,58 @@
+"""Arguments that several commands share."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from ktf.errors import UserError
+from ktf.files import PathLike
+
+_READING: dict[str, dict[str, Any]] = {
+    "columns": {
+        "metavar": "ROLE:NAME,...",
+        "help": "the column for each role: student, item, skills, correct, time, order, class, bundle",
+    },
+    "items": {"metavar": "FILE", "help": "a table of items and their skills"},
+    "pass_mark": {"metavar": "SCORE", "type": float, "help": "the lowest score that counts as correct"},
+    "time_format": {"metavar": "FORMAT", "help": "dayfirst, monthfirst, or a pattern such as '%%d/%%m/%%Y %%H:%%M'"},
+    "time_unit": {"metavar": "UNIT", "help": "what numeric times count: s, ms, us, ns, min, h, d or excel"},
+    "encoding": {"metavar": "NAME", "help": "the text encoding, such as cp1250 (default: detected)"},
+    "kc_model": {"metavar": "NAME", "help": "the KC model of a DataShop export (default: Default, else the first)"},
+    "sheet": {"metavar": "NAME", "help": "the sheet of a workbook, if several hold answers"},
+    "data_dir": {"metavar": "DIR", "help": "where benchmarks are kept (default: $KTF_DATA_DIR, else the user's cache)"},
+}
+
+
+def add_log(parser: argparse.ArgumentParser) -> None:
+    """Add the LOG argument, as `args.log`, and the flags that say how to read it."""
+    parser.add_argument("log", metavar="LOG", help="a file, a folder or a benchmark's name")
+    add_reading(parser)
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the log")
+    for name, settings in _READING.items():
+        group.add_argument(f"--{name}", **settings)
+
+
+def reading_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The reading flags that were given, as keywords for `read_log`."""
+    return {name: getattr(args, name) for name in _READING if getattr(args, name) is not None}
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+
+
+def check_output(output: PathLike, *inputs: PathLike | None) -> None:
+    """Refuse an output that would replace an input, a folder around one, or an existing file inside one."""
+    target = Path(output).expanduser()
+    if not (target.is_file() or target.is_dir()):
+        return
+    for source in (Path(given).expanduser() for given in inputs if given is not None):
+        if source.exists() and (
+            target.samefile(source)
+            or target.resolve() in source.resolve().parents
+            or source.resolve() in target.resolve().parents
+        ):
+            raise UserError(f"Writing {output} would overwrite the input {source}. Choose another output.")
