@@ -1,0 +1,60 @@
+"""ktf train"""
+
+import argparse
+
+from ktf.cli.model_options import add_training
+from ktf.cli.options import add_json, add_log, reading_options
+from ktf.cli.output import print_json, print_table, printable
+from ktf.errors import UserError
+from ktf.experiments.settings import model_settings
+from ktf.experiments.summary import describe
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_log(parser)
+    parser.add_argument("--output_dir", metavar="RUN", help="the run folder (default: a new one under runs/)")
+    parser.add_argument("--model", metavar="NAME", help="the model to train; `ktf models` lists them")
+    add_training(parser)
+    parser.add_argument("--test", metavar="LOG", help="test on this log instead of held-out students")
+    parser.add_argument("--split", choices=("student", "time"), default="student", help="what to hold out")
+    parser.add_argument("--init", metavar="RUN", help="continue from an earlier run")
+    parser.add_argument("--resume", action="store_true", help="carry on with the unfinished run in --output_dir")
+    parser.add_argument("--overwrite", action="store_true", help="replace the run in --output_dir")
+    parser.add_argument("--mixed_precision", action="store_true", help="compute in 16 bits where the hardware can")
+    parser.add_argument("--xla", action="store_true", help="compile with XLA, on a GPU")
+    add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from ktf.data.readers import read_log
+    from ktf.data.sources import is_benchmark, read_to_predict
+
+    if args.resume and not args.output_dir:
+        raise UserError("Resuming needs the folder of the run: give --output_dir.")
+    settings, reading = model_settings(args.hparam, args.epochs), reading_options(args)
+    log = args.log if is_benchmark(args.log) else read_log(args.log, **reading)
+    test = None if args.test is None else read_to_predict(args.test, **reading)
+
+    from ktf import models
+    from ktf.saving.folder import new_folder
+    from ktf.tracer import Tracer, load
+    from ktf.training import distributed
+
+    distributed.accelerate(args.mixed_precision, args.xla)
+    earlier = load(args.init) if args.init else None
+    tracer = Tracer(
+        args.model or (earlier.name if earlier else models.DEFAULT), seed=args.seed, verbose=True, **settings
+    )
+    folder = args.output_dir or new_folder(tracer.name)
+    where = {"output_dir": folder, "resume": args.resume, "overwrite": args.overwrite, "data_dir": args.data_dir}
+    metrics = tracer.fit(log, test=test, split=args.split, init=earlier, **where).metrics
+    parameters = tracer.model.parameters()
+    if args.json:
+        print_json(
+            {"model": tracer.name, "run": str(folder), **metrics} | ({"parameters": parameters} if parameters else {})
+        )
+    else:
+        if parameters:
+            print_table(parameters, "Fitted parameters")
+        print(describe(tracer.name, metrics), printable(f"Saved in {folder}."), sep="\n")
+    return 130 if metrics["interrupted"] else 0

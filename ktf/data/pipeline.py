@@ -1,0 +1,38 @@
+"""The tf.data pipeline that feeds training."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from ktf.data.sequences import Arrays, Sequences
+
+Batch = dict[str, tf.Tensor]
+Windows = tuple[np.ndarray, np.ndarray]
+
+BATCH_SPEC = {
+    "item": tf.TensorSpec((None, None), tf.int32),
+    "item_key": tf.TensorSpec((None, None), tf.int32),
+    "skills": tf.TensorSpec((None, None, None), tf.int32),
+    "correct": tf.TensorSpec((None, None), tf.float32),
+    "time": tf.TensorSpec((None, None), tf.float64),
+    "mask": tf.TensorSpec((None, None), tf.bool),
+}
+
+
+def batch_spec(sequences: Sequences) -> dict[str, tf.TensorSpec]:
+    """Rows and time are left free, so that one trace serves every batch."""
+    features = sequences.features.items()
+    return BATCH_SPEC | {name: tf.TensorSpec((None, None, *values.shape[1:])) for name, values in features}
+
+
+def batches(sequences: Sequences, plan: Sequence[Windows]) -> tf.data.Dataset:
+    """A batch, padded on the left, for each group of windows in `plan`. See `ktf.data.windows` for making one."""
+
+    def generate() -> Iterator[Arrays]:
+        return (sequences.batch(starts, stops) for starts, stops in plan)
+
+    options = tf.data.Options()
+    options.autotune.enabled = False  # its thread takes longer to stop than a small epoch takes to run
+    options.experimental_optimization.apply_default_optimizations = False
+    return tf.data.Dataset.from_generator(generate, output_signature=batch_spec(sequences)).with_options(options)

@@ -1,0 +1,134 @@
+"""A log as numbers, from which batches are cut."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ktf.data.questions import Questions, distinct_questions
+from ktf.data.vocabulary import Vocabulary
+from ktf.errors import UserError
+
+UNANSWERED = -1
+Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """All students' rows end to end: student s has rows `offsets[s]` up to `offsets[s + 1]`."""
+
+    offsets: np.ndarray
+    questions: Arrays  # item, item_key and skills of each distinct question
+    question: np.ndarray
+    correct: np.ndarray  # 1, 0 or UNANSWERED
+    time: np.ndarray  # seconds since 1970, or NaN
+    bundled: np.ndarray  # the row was answered together with the one before it
+    features: Arrays = field(default_factory=dict)  # further values for each row, passed on in batches
+
+    @classmethod
+    def of(cls, log: pd.DataFrame, vocabulary: Vocabulary, questions: Questions | None = None) -> "Sequences":
+        questions = vocabulary.untangle(questions or distinct_questions(log))
+        offsets = student_offsets(log)
+        return cls(
+            offsets,
+            vocabulary.encode(questions.items, questions.skills),
+            questions.of_row,
+            results(log),
+            seconds(log["time"]),
+            bundled_rows(log, offsets),
+        )
+
+    def __len__(self) -> int:
+        return len(self.question)
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @property
+    def student(self) -> np.ndarray:
+        """The student of each row."""
+        return np.repeat(np.arange(len(self.lengths), dtype=np.int32), self.lengths)
+
+    @property
+    def item(self) -> np.ndarray:
+        return self.questions["item"][self.question]
+
+    def where(self, keep: np.ndarray) -> "Sequences":
+        """Only the rows marked in `keep`. Students keep their numbers, even when left with no rows."""
+        return self if keep.all() else self._take(keep, count_before(keep, self.offsets))
+
+    def slices(self, starts: np.ndarray, stops: np.ndarray) -> "Sequences":
+        """A student for each start and stop, whose rows are those between them."""
+        offsets = np.concatenate([[0], np.cumsum(stops - starts)])
+        return self._take(np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], stops - starts), offsets)
+
+    def _take(self, rows: np.ndarray, offsets: np.ndarray) -> "Sequences":
+        question, correct, time, bundled = (
+            column[rows] for column in (self.question, self.correct, self.time, self.bundled)
+        )
+        features = {name: values[rows] for name, values in self.features.items()}
+        return Sequences(offsets, self.questions, question, correct, time, bundled, features)
+
+    def batch(self, starts: np.ndarray, stops: np.ndarray) -> Arrays:
+        """The rows from each start up to each stop, padded on the left."""
+        return self.gather(*padded_rows(starts, stops))
+
+    def gather(self, rows: np.ndarray, mask: np.ndarray) -> Arrays:
+        """The batch that has row `rows[b, t]` at each place where `mask` is set, and padding elsewhere."""
+        chosen = rows[mask]
+        columns = {name: values[self.question[chosen]] for name, values in self.questions.items()}
+        columns |= {name: values[chosen].astype(np.float32) for name, values in self.features.items()}
+        columns |= {"correct": (self.correct[chosen] == 1).astype(np.float32), "time": self.time[chosen]}
+        batch = {"mask": mask}
+        for name, values in columns.items():
+            batch[name] = np.full(mask.shape + values.shape[1:], np.nan if name == "time" else 0, values.dtype)
+            batch[name][mask] = values
+        return batch
+
+
+def padded_rows(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Row numbers [B, T] that end at each stop, and the mask of those that are not before their start."""
+    rows = stops[:, None] + np.arange(-(stops - starts).max(initial=1), 0)
+    return rows, rows >= starts[:, None]
+
+
+def count_before(marked: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """How many marked rows come before each of `rows`."""
+    return np.searchsorted(np.flatnonzero(marked), rows)
+
+
+def student_offsets(log: pd.DataFrame) -> np.ndarray:
+    students = log["student"].array
+    changes = np.flatnonzero(np.asarray(students[1:] != students[:-1], bool)) + 1
+    return np.concatenate([[0], changes, [len(log)]]) if len(log) else np.zeros(1, int)
+
+
+def results(log: pd.DataFrame) -> np.ndarray:
+    return log["correct"].to_numpy(np.int8, na_value=UNANSWERED)
+
+
+def seconds(times: pd.Series) -> np.ndarray:
+    return (times.dt.tz_localize(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+
+
+def instant(time: Any) -> float:
+    """Seconds since 1970, from such a number, a datetime or ISO 8601 text. Without a zone it is UTC."""
+    if isinstance(time, Real):
+        return float(time)
+    try:
+        return pd.to_datetime(time, utc=True, format="ISO8601").timestamp()
+    except (ValueError, TypeError, AttributeError):
+        raise UserError(f"Cannot read the time {time!r}. Write it like 2026-03-14 or 2026-03-14T09:30Z.") from None
+
+
+def bundled_rows(log: pd.DataFrame, offsets: np.ndarray) -> np.ndarray:
+    bundled = np.zeros(len(log), bool)
+    if "bundle" in log and len(log):
+        bundles = log["bundle"].array
+        bundled[1:] = np.asarray(bundles[1:] == bundles[:-1], bool) & np.asarray(bundles[1:] != "", bool)
+        bundled[offsets[:-1]] = False
+    return bundled

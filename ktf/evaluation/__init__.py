@@ -1,0 +1,1 @@
+"""Batch prediction, mastery and metrics."""

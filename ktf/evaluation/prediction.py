@@ -1,0 +1,119 @@
+"""Predicting whole logs, and questions put at any point of a history."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import tensorflow as tf
+from scipy.special import expit
+
+from ktf.data.pipeline import BATCH_SPEC
+from ktf.data.sequences import UNANSWERED, Arrays, Sequences, count_before, padded_rows
+from ktf.data.windows import buckets
+from ktf.layers.features import State
+from ktf.layers.running import Graph, each_in_lanes
+from ktf.models import Model
+
+_PLACES_AT_ONCE = 8192
+_STUDENTS_AT_ONCE = 32
+_STEPS_AT_ONCE = 512
+
+
+class Predictor:
+    """A model's `replay`, `start`, `observe` and `ask` as graphs, and the loops that run them over many students."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.replay = Graph(model.replay, BATCH_SPEC)
+        self.start = Graph(model.start, tf.TensorSpec((), tf.int32))
+
+    @cached_property
+    def state_spec(self) -> dict[str, tf.TensorSpec]:
+        return self.model.state_spec()
+
+    @cached_property
+    def observe(self) -> Graph:
+        return Graph(self.model.observe, self.state_spec, BATCH_SPEC)
+
+    @cached_property
+    def ask(self) -> Graph:
+        return Graph(self.model.ask, self.state_spec, BATCH_SPEC)
+
+    def probabilities(self, sequences: Sequences) -> np.ndarray:
+        """For each row, the chance of a right answer given the student's answers before it, or before its bundle."""
+        answered = sequences.correct != UNANSWERED
+        history = sequences.where(answered)
+        logits = np.zeros(len(sequences), np.float32)
+        logits[answered] = self.logits(history)
+        if (apart := np.flatnonzero(~answered | sequences.bundled)).size:
+            openers = np.flatnonzero(~sequences.bundled)
+            known = count_before(answered, openers[np.searchsorted(openers, apart, side="right") - 1])
+            student = sequences.student[apart]
+            questions = {name: values[sequences.question[apart]] for name, values in sequences.questions.items()}
+            questions["time"] = sequences.time[apart]
+            logits[apart] = self.logits_at(history, student, known - history.offsets[student], questions)
+        return expit(logits)
+
+    def logits(self, history: Sequences) -> np.ndarray:
+        """For each answer, its logit given all of the student's earlier ones."""
+        logits = np.zeros(len(history), np.float32)
+
+        def replay(students: np.ndarray) -> None:
+            rows, mask = padded_rows(history.offsets[students], history.offsets[students + 1])
+            logits[rows[mask]] = self.replay(history.gather(rows, mask)).numpy()[mask]
+
+        each_in_lanes(replay, replay_groups(history.lengths))
+        return logits
+
+    def logits_at(self, history: Sequences, student: np.ndarray, known: np.ndarray, questions: Arrays) -> np.ndarray:
+        """The logit of each question m, put to `student[m]` when they had given `known[m]` of their answers.
+
+        `questions` has `item`, `item_key`, `skills` and `time`, each with a row for every m.
+        """
+        logits = np.zeros(len(student), np.float32)
+        order = np.argsort(student.astype(np.int64) << 32 | known, kind="stable")
+        # A stop is a point in one student's history at which questions are put.
+        stop_edges = _edges(student[order], known[order])
+        stop_student, stop_known = student[order[stop_edges[:-1]]], known[order[stop_edges[:-1]]]
+        student_edges = _edges(stop_student)
+
+        def walk(group: np.ndarray) -> None:
+            first, last = student_edges[group], student_edges[group + 1] - 1
+            origin = history.offsets[stop_student[first]]
+            state, reached = self.start(len(group)), origin
+            for turn in range((last - first).max() + 1):
+                stop = np.minimum(first + turn, last)
+                state = self.advance(state, history, reached, origin + stop_known[stop])
+                reached = origin + stop_known[stop]
+                begin = np.where(first + turn <= last, stop_edges[stop], stop_edges[stop + 1])
+                for rows, mask in _pieces(begin, stop_edges[stop + 1], _PLACES_AT_ONCE // len(group)):
+                    asked = order[rows * mask]
+                    batch = {name: values[asked] for name, values in questions.items()}
+                    batch |= {"mask": np.ones_like(mask), "correct": np.zeros(mask.shape, np.float32)}
+                    logits[asked[mask]] = self.ask(state, batch).numpy()[mask]
+
+        reach = stop_known[student_edges[1:] - 1] + 1
+        each_in_lanes(walk, buckets(reach, _STUDENTS_AT_ONCE * 4096, _STUDENTS_AT_ONCE))
+        return logits
+
+    def advance(self, state: State, history: Sequences, starts: np.ndarray, stops: np.ndarray) -> State:
+        """The state after observing the rows from each start up to each stop."""
+        for rows, mask in _pieces(starts, stops, _STEPS_AT_ONCE):
+            state = self.observe(state, history.gather(rows, mask))
+        return state
+
+
+def replay_groups(lengths: np.ndarray) -> list[np.ndarray]:
+    """Batches of whole histories. Long ones get a larger budget, since a scan over few students wastes its steps."""
+    long = lengths > _STEPS_AT_ONCE
+    return buckets(lengths * long, 4 * _PLACES_AT_ONCE, 16) + buckets(lengths * ~long, _PLACES_AT_ONCE, 256)
+
+
+def _edges(*keys: np.ndarray) -> np.ndarray:
+    """Where each run of equal keys starts, and then where the last one ends."""
+    return np.append(np.flatnonzero(np.any([np.diff(key, prepend=-1) for key in keys], axis=0)), len(keys[0]))
+
+
+def _pieces(starts: np.ndarray, stops: np.ndarray, width: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for done in range(0, (stops - starts).max(), width):
+        yield padded_rows(np.minimum(starts + done, stops), np.minimum(starts + done + width, stops))

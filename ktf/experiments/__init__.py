@@ -1,0 +1,1 @@
+"""The runner, comparing, tuning and the papers' analyses."""

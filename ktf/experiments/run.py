@@ -1,0 +1,143 @@
+"""Train one model on one data set, as flags or a flagfile describe.
+
+python -m ktf.experiments.run --flagfile=experiments/atckt_assist09.cfg
+"""
+
+import inspect
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from absl import flags
+
+from ktf.errors import UserError, plain_errors, unknown
+from ktf.experiments import summary
+from ktf.experiments.settings import key_values, model_settings
+from ktf.files import write_json
+
+SIMULATED = "simulated"
+_FOLDS = ("1", "2", "3", "4", "5", "all")
+
+
+def define_flags() -> flags.FlagValues:
+    values = flags.FlagValues()
+    own: dict[str, Any] = {"flag_values": values}
+    flags.DEFINE_string("dataset", None, f"A benchmark's name, a file, a folder, or '{SIMULATED}'.", **own)
+    flags.DEFINE_string("model", None, "The model to train; `ktf models` lists them.", **own)
+    flags.DEFINE_multi_string("hparam", [], "A setting of the model, as KEY=VALUE.", **own)
+    flags.DEFINE_multi_string("simulate", [], "An argument of ktf.simulate, as KEY=VALUE.", **own)
+    flags.DEFINE_multi_string("read", [], "An option of ktf.read_log, as KEY=VALUE.", **own)
+    flags.DEFINE_enum("fold", "1", _FOLDS, "The fold that tests; the next one validates.", **own)
+    flags.DEFINE_enum("split", "student", ("student", "time"), "Test on other students, or on later answers.", **own)
+    flags.DEFINE_integer("epochs", None, "The most epochs to train for.", **own)
+    flags.DEFINE_integer("seed", 0, "The random seed.", **own)
+    flags.DEFINE_string("output_dir", None, "The run folder; by default a new one under runs/.", **own)
+    flags.DEFINE_string("data_dir", None, "Where benchmarks are kept; by default $KTF_DATA_DIR or a cache.", **own)
+    flags.DEFINE_bool("resume", False, "Carry on with the run in --output_dir.", **own)
+    flags.DEFINE_bool("overwrite", False, "Replace the run in --output_dir.", **own)
+    flags.DEFINE_bool("mixed_precision", False, "Compute in 16 bits where the hardware can.", **own)
+    flags.DEFINE_bool("xla", False, "Compile with XLA, on a GPU.", **own)
+    flags.DEFINE_bool("json", False, "Print the figures as JSON.", **own)
+    flags.DEFINE_bool("help", False, "Show these flags.", short_name="h", **own)
+    return values
+
+
+def parse(argv: Sequence[str]) -> flags.FlagValues:
+    values = define_flags()
+    try:
+        stray = values(["run", *argv])[1:]
+    except flags.UnrecognizedFlagError as error:
+        raise unknown("flag", f"--{error.flagname}", [f"--{name}" for name in values if name != "h"]) from None
+    except (flags.Error, UnicodeDecodeError) as error:
+        raise UserError(str(error).removeprefix("ERROR:: ")) from None
+    if stray:
+        raise UserError(
+            f"Stray argument {stray[0].strip()!r}. Write --name=value; a flagfile's comments start in column 0."
+        )
+    if not (values.dataset or values.help):
+        raise UserError("Give --dataset, or a --flagfile that does. --help lists the flags.")
+    if values.split == "time" and values.fold != "1":
+        raise UserError("--split=time has no folds.")
+    return values
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    with plain_errors():
+        values = parse(sys.argv[1:] if argv is None else argv)
+        if values.help:
+            print(__doc__, values.get_help(include_special_flags=True), sep="\n")
+            return 0
+        return _run(values)
+
+
+def _run(values: flags.FlagValues) -> int:
+    settings, source = model_settings(values.hparam, values.epochs), _source(values)
+
+    from ktf import models
+    from ktf.saving.folder import METRICS, new_folder
+    from ktf.tracer import Tracer
+    from ktf.training import distributed
+
+    distributed.accelerate(values.mixed_precision, values.xla)
+    tracer = Tracer(values.model or models.DEFAULT, seed=values.seed, verbose=True, **settings)
+    if values.resume and not values.output_dir:
+        raise UserError("Resuming needs the folder of the run: give --output_dir.")
+    output = Path(values.output_dir or new_folder(f"{tracer.name}-{Path(values.dataset).stem}")).expanduser()
+    folders = (
+        {int(fold): output / f"fold_{fold}" for fold in _FOLDS[:-1]}
+        if values.fold == "all"
+        else {int(values.fold): output}
+    )
+    if (
+        len(folders) > 1
+        and output.exists()
+        and {entry.name for entry in output.iterdir()} - {METRICS, *(f.name for f in folders.values())}
+    ):
+        raise UserError(f"{output} holds something other than the folds of a run. Choose a new or empty folder.")
+    how = {"split": values.split, "resume": values.resume, "overwrite": values.overwrite, "data_dir": values.data_dir}
+    results = []
+    for fold, folder in folders.items():
+        results.append(
+            tracer.fit(source, fold=None if values.split == "time" else fold, output_dir=folder, **how).metrics
+        )
+        if not values.json:
+            print(summary.describe(tracer.name, tracer.metrics), f"Saved in {folder}.", "", sep="\n")
+        if tracer.metrics["interrupted"]:
+            return 130
+    figures = summary.across_folds(results) if len(results) > 1 else results[0]
+    if len(results) > 1 and distributed.worker() == 0:
+        write_json(output / METRICS, figures)
+    if values.json or len(results) > 1:
+        print(json.dumps(figures, indent=2) if values.json else summary.describe_folds(figures))
+    return 0
+
+
+def _source(values: flags.FlagValues) -> Any:
+    from ktf.data.benchmarks import BENCHMARKS
+    from ktf.data.readers import read_log
+    from ktf.data.simulated import simulate
+
+    if values.dataset in BENCHMARKS:
+        return values.dataset
+    if values.dataset == SIMULATED:
+        return simulate(**_arguments(simulate, key_values(values.simulate, "simulate"))).log
+    if not Path(values.dataset).expanduser().exists():
+        raise unknown("data set or file", values.dataset, [*BENCHMARKS, SIMULATED])
+    return read_log(values.dataset, **key_values(values.read, "read"))
+
+
+def _arguments(function: Any, given: dict[str, str]) -> dict[str, Any]:
+    """Each text as the type of that parameter's default."""
+    parameters = inspect.signature(function).parameters
+    for name in given.keys() - parameters.keys():
+        raise unknown("simulation setting", name, parameters)
+    try:
+        return {name: type(parameters[name].default)(text) for name, text in given.items()}
+    except ValueError as error:
+        raise UserError(f"--simulate: {error}.") from None
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,21 @@
+"""Settings as they are typed on a command line."""
+
+from collections.abc import Iterable
+
+from ktf.errors import UserError
+
+
+def key_values(pairs: Iterable[str], flag: str = "hparam") -> dict[str, str]:
+    """`KEY=VALUE` texts as a dict. A later value replaces an earlier one, so a flag can override a flagfile."""
+    parts = [pair.partition("=") for pair in pairs]
+    for key, equals, _ in parts:
+        if not equals:
+            raise UserError(f"--{flag}={key} has no value. Write it as --{flag}=KEY=VALUE.")
+    return {key.strip(): value.strip() for key, _, value in parts}
+
+
+def model_settings(hparams: Iterable[str], epochs: int | None = None) -> dict[str, str]:
+    settings = key_values(hparams) | ({} if epochs is None else {"epochs": str(epochs)})
+    for name in settings.keys() & {"seed", "model", "verbose", "self"}:
+        raise UserError(f"{name} is not one of a model's settings, so --hparam cannot set it.")
+    return settings

@@ -1,0 +1,60 @@
+"""A run's figures, for a person to read."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean, stdev
+from typing import Any
+
+FIGURES = ("auc", "accuracy", "log_loss", "rmse", "calibration_error")
+
+
+def describe(model: str, metrics: Mapping[str, Any]) -> str:
+    test = metrics["test"]
+    lines = [f"{model}: {metrics['split']}.", ""]
+    rows = {"validation": metrics["validation"], "test": test, "test, item averages": metrics["baseline"]}
+    lines.append(f"{'':<20}" + "".join(f"{name:>{_width(name)}}" for name in (*FIGURES, "answers")))
+    for label, row in rows.items():
+        cells = "".join(f"{'-' if row[name] is None else format(row[name], '.4f'):>{_width(name)}}" for name in FIGURES)
+        lines.append(f"{label:<20}{cells}{row['answers']:>{_width('answers')},}")
+    lines.append("")
+    if test["auc_interval"]:
+        low, high = test["auc_interval"]
+        lines.append(f"Test AUC, 95% interval over {test['students']:,} students: {low:.4f} to {high:.4f}.")
+    stopped = "Interrupted after" if metrics["interrupted"] else "Trained for"
+    epochs = len(metrics["epoch_seconds"])
+    lines.append(
+        f"{stopped} {epochs} epoch{'s' * (epochs > 1)} ({metrics['train_seconds']:.0f} s), and kept epoch {metrics['best_epoch']}."
+    )
+    return "\n".join(lines)
+
+
+def across_folds(folds: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The mean of each figure over the folds, and as `NAME_std` its sample standard deviation."""
+
+    def pooled(part: str) -> dict[str, Any]:
+        summary: dict[str, Any] = {"answers": sum(fold[part]["answers"] for fold in folds)}
+        for name in FIGURES:
+            values = [fold[part][name] for fold in folds if fold[part][name] is not None]
+            summary |= {name: fmean(values) if values else None, f"{name}_std": stdev(values) if values[1:] else None}
+        return summary
+
+    return {
+        "validation": pooled("validation"),
+        "test": pooled("test"),
+        "epoch_seconds": [seconds for fold in folds for seconds in fold["epoch_seconds"]],
+        "train_seconds": sum(fold["train_seconds"] for fold in folds),
+        "folds": [
+            {"fold": number} | {name: fold["test"][name] for name in FIGURES} for number, fold in enumerate(folds, 1)
+        ],
+    }
+
+
+def describe_folds(summary: Mapping[str, Any]) -> str:
+    test = summary["test"]
+    lines = [
+        f"{name:<20}{test[name]:.4f} ± {test[f'{name}_std']:.4f}" for name in FIGURES if test[f"{name}_std"] is not None
+    ]
+    return "\n".join([f"Test figures over {len(summary['folds'])} folds, mean ± standard deviation:", *lines])
+
+
+def _width(name: str) -> int:
+    return max(len(name) + 2, 11)

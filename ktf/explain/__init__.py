@@ -1,0 +1,1 @@
+"""Why a model predicted what it did."""

@@ -1,0 +1,80 @@
+"""Multi-head attention over earlier answers."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from ktf.layers.dense import Dense
+
+# A sequence [B, T, D], or the sum of table lookups (vectors [U, D], index [B, T]). Lookups are projected as tables.
+Source = tf.Tensor | list[tuple[tf.Tensor, tf.Tensor]]
+HIDDEN = -1e4  # added to a score, it leaves a weight of exactly zero, and it fits in half precision
+
+
+class CausalAttention(keras.layers.Layer):
+    """softmax(Q Kᵀ / sqrt(d)) V for each head, over the keys that `visible` [B, T, T] allows.
+
+    It returns the joined heads [B, T, size] and the weights [B, heads, T, T]. A query with no visible key, such as a
+    student's first, gets zeros for both. With `max_distance`, keys and values also get a learned vector for how far
+    back they lie (Shaw et al. 2018), which needs `position` [B, T].
+
+    >>> from ktf.layers.order import earlier
+    >>> x = tf.ones((1, 3, 4))
+    >>> _, weights = CausalAttention(4, heads=2)(x, x, x, visible=earlier(tf.fill((1, 3), True)))
+    >>> weights[0, 0].numpy().tolist()
+    [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.5, 0.5, 0.0]]
+    """
+
+    def __init__(
+        self, size: int, heads: int, max_distance: int = 0, project_values: bool = True, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.size, self.heads, self.max_distance = size, heads, max_distance
+        self.to_query, self.to_key = Dense(size, use_bias=False), Dense(size, use_bias=False)
+        self.to_value = Dense(size, use_bias=False) if project_values else tf.identity
+        if max_distance:
+            self.distance_keys, self.distance_values = (
+                self.add_weight(shape=(max_distance, size // heads), initializer="random_normal") for _ in range(2)
+            )
+        self.built = True
+
+    def call(
+        self,
+        queries: Source,
+        keys: Source,
+        values: Source,
+        visible: tf.Tensor,
+        position: tf.Tensor | None = None,
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        query = self.split(project(self.to_query, queries)) * (self.size // self.heads) ** -0.5
+        scores = tf.matmul(query, self.split(project(self.to_key, keys)), transpose_b=True)
+        if position is not None and self.max_distance:
+            distance = tf.clip_by_value(position[:, :, None] - position[:, None, :], 1, self.max_distance) - 1
+            at_distance = tf.one_hot(distance, self.max_distance, dtype=scores.dtype)
+            scores += tf.einsum("bhqr,bqkr->bhqk", tf.einsum("bhqd,rd->bhqr", query, self.distance_keys), at_distance)
+        weights = tf.nn.softmax(scores + tf.cast(~visible, scores.dtype)[:, None] * HIDDEN)
+        attended = tf.matmul(weights, self.split(project(self.to_value, values)))
+        if position is not None and self.max_distance:
+            attended += tf.einsum(
+                "bhqr,rd->bhqd", tf.einsum("bhqk,bqkr->bhqr", weights, at_distance), self.distance_values
+            )
+        # Softmax over nothing but hidden keys spreads evenly over all of them, the future included.
+        sees = tf.cast(tf.reduce_any(visible, axis=-1, keepdims=True), weights.dtype)
+        return self.join(attended) * sees, weights * sees[:, None]
+
+    def split(self, values: tf.Tensor) -> tf.Tensor:
+        """[B, T, size] to [B, heads, T, size / heads]."""
+        shape = (tf.shape(values)[0], tf.shape(values)[1], self.heads, values.shape[2] // self.heads)
+        return tf.transpose(tf.reshape(values, shape), (0, 2, 1, 3))
+
+    def join(self, heads: tf.Tensor) -> tf.Tensor:
+        shape = (tf.shape(heads)[0], tf.shape(heads)[2], self.heads * heads.shape[3])
+        return tf.reshape(tf.transpose(heads, (0, 2, 1, 3)), shape)
+
+
+def project(layer: Any, source: Source) -> tf.Tensor:
+    """A linear `layer` applied to a source, as a sequence."""
+    if isinstance(source, list):
+        return tf.add_n([tf.gather(layer(vectors), index) for vectors, index in source])
+    return layer(source)

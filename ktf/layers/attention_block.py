@@ -1,0 +1,62 @@
+"""A Transformer block."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from ktf.layers.attention import CausalAttention, Source, project
+from ktf.layers.dense import Dense
+from ktf.layers.dropout import Dropout
+from ktf.layers.normalization import LayerNorm
+
+
+class AttentionBlock(keras.layers.Layer):
+    """s = norm(queries + attention(queries, keys, values) W), then norm(s + relu(s W₁ + b₁) W₂ + b₂).
+
+    It returns that, [B, T, size], and the attention weights. `residuals=False` leaves out both sums.
+
+    >>> from ktf.layers.order import earlier
+    >>> x = tf.ones((1, 3, 4))
+    >>> outputs, weights = AttentionBlock(CausalAttention(4, heads=2))(x, x, x, visible=earlier(tf.fill((1, 3), True)))
+    >>> tuple(outputs.shape), tuple(weights.shape)
+    ((1, 3, 4), (1, 2, 3, 3))
+    """
+
+    def __init__(
+        self,
+        attention: CausalAttention,
+        dropout: float = 0.0,
+        residuals: bool = True,
+        feed_forward: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.attention, self.residuals, self.feed_forward = attention, residuals, feed_forward
+        self.mix, self.first_norm = Dense(attention.size), LayerNorm()
+        if feed_forward:
+            self.hidden, self.project = Dense(attention.size, tf.nn.relu), Dense(attention.size)
+            self.second_norm = LayerNorm()
+        self.dropout = Dropout(dropout)
+        self.built = True
+
+    def call(
+        self,
+        queries: Source,
+        keys: Source,
+        values: Source,
+        visible: tf.Tensor,
+        position: tf.Tensor | None = None,
+        training: bool = False,
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        attended, weights = self.attention(queries, keys, values, visible=visible, position=position)
+        state = self.first_norm(
+            self._add(project(tf.identity, queries), self.mix(attended), training), training=training
+        )
+        if self.feed_forward:
+            state = self.second_norm(self._add(state, self.project(self.hidden(state)), training), training=training)
+        return state, weights
+
+    def _add(self, inputs: tf.Tensor, change: tf.Tensor, training: bool) -> tf.Tensor:
+        change = self.dropout(change, training=training)
+        return tf.add_n([inputs, change]) if self.residuals else change

@@ -1,0 +1,85 @@
+"""Running sums for each student and key: the one mechanism behind all count features."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+
+class Tally:
+    """For each student and key (a skill, an item), sums s ← decay · s + value, one for each of `decays`.
+
+    A decay of 1 counts, one below 1 fades with each further answer on that key, and 0 keeps the latest value.
+
+    A student's state is a table [slots, 1 + sums] of fixed size. Key k lives in slot k mod `slots` and displaces any
+    other key there, which then starts again from zero. With as many slots as keys the sums are exact. Key 0 is
+    ignored, and a key may appear only once in an answer.
+
+    >>> tally = Tally([1.0, 0.0], slots=8)
+    >>> keys, values = tf.constant([[[3], [5], [3]]]), tf.constant([[[1.0, 7.0], [1.0, 8.0], [1.0, 9.0]]], tf.float64)
+    >>> before, table = tally.scan(tally.empty(1), keys, values)
+    >>> before[0, :, 0].numpy().tolist(), tally.lookup(table, keys[:, :1])[0, 0, 0].numpy().tolist()
+    ([[0.0, 0.0], [0.0, 0.0], [1.0, 7.0]], [2.0, 9.0])
+    """
+
+    def __init__(self, decays: Sequence[float], slots: int) -> None:
+        self.decays, self.slots = tuple(decays), slots
+
+    def empty(self, rows: int | tf.Tensor) -> tf.Tensor:
+        return tf.zeros((rows, self.slots, 1 + len(self.decays)), tf.float64)
+
+    def lookup(self, table: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
+        """The sums [B, Q, K, sums] of `keys` [B, Q, K]."""
+        return self._held(table, self._cells(keys), keys)
+
+    def scan(self, table: tf.Tensor | None, keys: tf.Tensor, values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor | None]:
+        """Add `values` [B, T, sums] under `keys` [B, T, K], in order.
+
+        Returns the sums [B, T, K, sums] as they stood before each answer, and the table after the last. Without a
+        table the sums start from zero and none is returned.
+        """
+        width, flat_keys, cells = len(self.decays), tf.reshape(keys, (-1,)), tf.reshape(self._cells(keys), (-1,))
+        # Sorted by cell, the answers that feed one sum are neighbours, still in time order.
+        places = tf.where(flat_keys > 0)[:, 0]
+        count = tf.size(flat_keys, tf.int64)
+        places = tf.sort(tf.gather(cells, places) * count + places) % tf.maximum(count, 1)
+        key, cell = tf.gather(flat_keys, places), tf.gather(cells, places)
+        value = tf.gather(tf.reshape(values, (-1, width)), places // tf.shape(keys, tf.int64)[2])
+        enters = cell != _shifted(cell + 1, 1) - 1
+        continues = tf.cast(~enters & (key == _shifted(key, 1)), tf.float64)[:, None]
+        held = tf.zeros_like(value) if table is None else self._held(table, cell, key * tf.cast(enters, tf.int32))
+        decays = tf.constant(self.decays, tf.float64)
+        after = _running(value + decays * held, continues, decays)
+        before = tf.scatter_nd(places[:, None], held + continues * _shifted(after, 1), (count, width))
+        before = tf.reshape(before, tf.concat([tf.shape(keys), [width]], axis=0))
+        before.set_shape((*keys.shape, width))
+        if table is None:
+            return before, None
+        leaves = tf.where(tf.roll(enters, -1, axis=0))[:, 0]
+        entries = tf.gather(tf.concat([tf.cast(key, tf.float64)[:, None], after], axis=1), leaves)
+        flat = tf.tensor_scatter_nd_update(
+            tf.reshape(table, (-1, 1 + width)), tf.gather(cell, leaves)[:, None], entries
+        )
+        return before, tf.reshape(flat, (-1, self.slots, 1 + width))
+
+    def _cells(self, keys: tf.Tensor) -> tf.Tensor:
+        student = tf.range(tf.shape(keys, tf.int64)[0])[:, None, None]
+        return student * self.slots + tf.cast(keys % self.slots, tf.int64)
+
+    def _held(self, table: tf.Tensor, cells: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
+        entries = tf.gather(tf.reshape(table, (-1, 1 + len(self.decays))), cells)
+        return entries[..., 1:] * tf.cast(entries[..., :1] == tf.cast(keys, tf.float64)[..., None], tf.float64)
+
+
+def _shifted(values: tf.Tensor, by: int | tf.Tensor) -> tf.Tensor:
+    padded = tf.pad(values, [(by, 0)] + [(0, 0)] * (values.shape.rank - 1))
+    return tf.ensure_shape(padded[: tf.shape(values)[0]], values.shape)
+
+
+def _running(sums: tf.Tensor, continues: tf.Tensor, decays: tf.Tensor) -> tf.Tensor:
+    """s_n = continues_n · decay · s_{n-1} + sums_n, in log(longest run) rounds that each double the reach."""
+
+    def double(reach: tf.Tensor, sums: tf.Tensor, continues: tf.Tensor, decays: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        sums += continues * decays * _shifted(sums, reach)
+        return 2 * reach, sums, continues * _shifted(continues, reach), decays * decays
+
+    return tf.while_loop(lambda *state: tf.reduce_any(state[2] > 0), double, (1, sums, continues, decays))[1]

@@ -1,0 +1,34 @@
+"""The residual block of a temporal convolutional network."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from ktf.layers.convolution import CausalConvolution
+from ktf.layers.dense import Dense
+from ktf.layers.dropout import Dropout
+from ktf.layers.normalization import LayerNorm
+
+
+class TCNBlock(keras.layers.Layer):
+    """y = x + dropout(relu(norm(causal convolution(x)))), from [B, T, D] to [B, T, size].
+
+    Where D differs from `size`, the skipped x is projected to it.
+
+    >>> tuple(TCNBlock(4, taps=3, dilation=2)(tf.ones((1, 5, 8)), real=tf.fill((1, 5), True)).shape)
+    (1, 5, 4)
+    """
+
+    def __init__(self, size: int, taps: int, dilation: int = 1, dropout: float = 0.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.size = size
+        self.convolution = CausalConvolution(size, taps, dilation)
+        self.norm, self.dropout = LayerNorm(), Dropout(dropout)
+
+    def build(self, inputs_shape: tuple[int, ...]) -> None:
+        self.skip = Dense(self.size, use_bias=False) if inputs_shape[-1] != self.size else tf.identity
+
+    def call(self, inputs: tf.Tensor, real: tf.Tensor, training: bool = False) -> tf.Tensor:
+        change = tf.nn.relu(self.norm(self.convolution(inputs, real=real), training=training))
+        return tf.add_n([self.skip(inputs), self.dropout(change, training=training)])

@@ -1,0 +1,1 @@
+"""Tracing one student, an answer at a time."""

@@ -1,0 +1,122 @@
+"""What every model is."""
+
+import random
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import keras
+import tensorflow as tf
+
+from ktf.data.pipeline import BATCH_SPEC, Batch
+from ktf.data.sequences import Sequences
+from ktf.data.vocabulary import Vocabulary
+from ktf.layers.features import Features, State
+from ktf.models import config, windowed
+
+
+class Model(keras.Model):
+    """A knowledge tracing model. A subclass needs a `Config` and `call`; everything else here is optional.
+
+    `call(batch)` returns `logits` [B, T], where `logits[:, t]` predicts answer t from the answers before it and from
+    what question t is. A batch is padded on the left, and holds
+
+        mask      [B, T]     whether the place holds a real answer
+        item      [B, T]     the item's row in the vocabulary: 0 for padding, 1 if unseen
+        item_key  [B, T]     the same, except that each unseen item has a number of its own
+        skills    [B, T, K]  skill rows, padded with 0; 1 if unseen or untagged
+        correct   [B, T]     1.0 or 0.0
+        time      [B, T]     seconds since 1970, or NaN; see `ktf.layers.gaps` for what may be used of it
+
+    A model with only `call` sees at most `config.window` answers. `RecurrentModel` carries a state instead.
+    """
+
+    Config: ClassVar[Any] = config.Config
+    explanation: ClassVar[str] = "occlusion"  # the most faithful way to explain this model
+    # Whether `call` predicts unmasked questions after the real answers, each as if it came next. See `layers.order`.
+    takes_trailing_questions: ClassVar[bool] = False
+
+    def __init__(self, config: Any, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        self.config, self.vocabulary = config, vocabulary
+        self.features: Features | None = None
+
+    @classmethod
+    def create(cls, config: Any, vocabulary: Vocabulary, seed: int = 0) -> Self:
+        """A model with all its weights, drawn from `seed`."""
+        outer = random.getstate()
+        random.seed(seed)  # where Keras gets the seeds of its initialisers
+        try:
+            model = cls(config, vocabulary)
+            model.built = True
+            model(windowed.blank_batch(1, 2))
+        finally:
+            random.setstate(outer)
+        return model
+
+    # Training.
+
+    @classmethod
+    def suggest(cls, training: Sequences) -> dict[str, Any]:
+        """Defaults that depend on the size and shape of the training answers. A user's settings override them."""
+        return {}
+
+    def learn_statistics(self, training: Sequences) -> None:
+        """Fit whatever is counted and not learned by gradient. Keep it in non-trainable weights, so that it is saved."""
+
+    def solve(self, training: Sequences, validate: Callable[[], float] | None, seed: int) -> bool:
+        """Fit by a solver of the model's own and return True. `validate` gives the present weights' validation AUC."""
+        return False
+
+    def logits_and_penalty(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor | float]:
+        """Training logits, and a further loss term, summed over the batch's answers."""
+        return self(batch, training=True), 0.0
+
+    # Looking inside.
+
+    def attention(self, batch: Batch) -> tf.Tensor | None:
+        """[B, heads, T, T]: the weight of each earlier answer (last axis) in each prediction."""
+        return None
+
+    def parameters(self) -> list[dict[str, Any]]:
+        """Rows of fitted values that a person can read."""
+        return []
+
+    # Predicting. These follow from the above, and are the same for a whole log, a live student and an exported model.
+
+    def annotate(self, batch: Batch) -> Batch:
+        """The batch with this model's features, which are computed here unless it has them."""
+        if self.features is None or self.features.names[0] in batch:
+            return batch
+        return {**batch, **self.features.scan(None, batch)[0]}
+
+    def replay(self, batch: Batch) -> tf.Tensor:
+        """Logits for whole histories of any length."""
+        return windowed.replay(self, self.annotate(batch))
+
+    def start(self, rows: tf.Tensor) -> State:
+        """The state of students who have answered nothing."""
+        return (self.features.start(rows) if self.features else {}) | self.empty_memory(rows)
+
+    def state_spec(self) -> dict[str, tf.TensorSpec]:
+        state = self.start(tf.constant(1))
+        specs = {name: tf.TensorSpec((None, *values.shape[1:]), values.dtype) for name, values in state.items()}
+        # A later answer may have more skills than any before it.
+        return specs | dict.fromkeys(specs.keys() & {"recent_skills"}, BATCH_SPEC["skills"])
+
+    def observe(self, state: State, batch: Batch) -> State:
+        """The state after some further answers."""
+        features, tallies = self.features.scan(state, batch) if self.features else ({}, {})
+        return tallies | self.remember(state, {**batch, **features})
+
+    def ask(self, state: State, questions: Batch) -> tf.Tensor:
+        """Logits [B, Q] for questions, each as if it came next."""
+        return self.read(state, {**questions, **(self.features.describe(state, questions) if self.features else {})})
+
+    def empty_memory(self, rows: tf.Tensor) -> State:
+        return windowed.empty_memory(self, rows)
+
+    def remember(self, memory: State, batch: Batch) -> State:
+        return windowed.remember(memory, batch)
+
+    def read(self, memory: State, questions: Batch) -> tf.Tensor:
+        return windowed.read(self, memory, questions)

@@ -1,0 +1,78 @@
+"""The settings that all models share."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from ktf.errors import UserError, unknown
+from ktf.layers.exercise_embedding import Exercise
+
+Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Size = Annotated[int, Field(ge=1, le=4096)]
+Window = Annotated[int, Field(ge=2, le=4096)]
+Blocks = Annotated[int, Field(ge=1, le=64)]
+Rate = Annotated[float, Field(gt=0)]
+Weight = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, le=0.95)]
+# For tuning: a list of choices, or the ends of a range, searched on a log scale where they differ tenfold.
+SearchRange = list[Any] | tuple[float, float]
+
+
+class Config(BaseModel):
+    """A model's settings: frozen, typed and checked. A model subclasses this to add its own and change defaults."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    search: ClassVar[dict[str, SearchRange]] = {"learning_rate": (3e-4, 2e-2)}
+
+    window: Window = 200
+    epochs: Count = 40
+    patience: Count = 4  # epochs without a better validation AUC before stopping
+    learning_rate: Rate = 0.003
+    anneal: bool = False  # lower the learning rate to zero along a cosine
+    weight_decay: Weight = 0.0
+    averaging: Weight = 1.0  # epochs over which the kept weights are averaged
+    batch_answers: Count = 4096
+    batch_size: Count | None = None  # windows in a step, in place of `batch_answers`
+    min_answers: Count = 1  # students with fewer are not trained on
+    hide_items: Share = 0.05  # share of training answers shown as unseen items, which teaches the fallback
+    pretrain: str | None = None
+    freeze_epochs: Annotated[int, Field(ge=0)] = 2
+    pretrained_rate: Weight = 0.1
+    skill_task: Weight = 1.0
+    item_task: Weight = 1.0
+
+    @classmethod
+    def parse(cls, settings: Mapping[str, Any]) -> Self:
+        """Settings as a user gave them, where values may be text and `none` clears an optional one."""
+        for name in settings:
+            if name not in cls.model_fields:
+                raise unknown("setting", name, cls.model_fields)
+        optional = {name for name, field in cls.model_fields.items() if field.default is None}
+        cleared = {name: None for name in optional & settings.keys() if str(settings[name]).lower() == "none"}
+        try:
+            return cls(**{**settings, **cleared})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            where = f"Setting {problem['loc'][0]}={problem['input']!r}: " if problem["loc"] else ""
+            raise UserError(f"{where}{problem['msg'].removeprefix('Value error, ')}.") from None
+
+
+class NetworkConfig(Config):
+    """Settings of the neural models."""
+
+    search = Config.search | {"dropout": (0.0, 0.5)}
+
+    size: Size = 64
+    dropout: Share = 0.2
+    exercise: Exercise = "skill"
+
+
+class AttentionConfig(NetworkConfig):
+    heads: Count = 5
+
+    @model_validator(mode="after")
+    def _heads_divide_size(self) -> Self:
+        if self.size % self.heads:
+            raise ValueError(f"The size ({self.size}) must be a multiple of the number of heads ({self.heads})")
+        return self

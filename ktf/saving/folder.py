@@ -1,0 +1,137 @@
+"""Who may write to a run folder, and how a run arrives in it whole.
+
+While a run trains, its lock, checkpoints and draft live in the subfolder `unfinished`. `metrics.json` is moved in last,
+so a folder that has it is complete.
+"""
+
+import json
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ktf.errors import UserError
+from ktf.files import PathLike, atomic, write_json
+
+CONFIG, METRICS, UNFINISHED = "config.json", "metrics.json", "unfinished"
+_REQUEST, _LOCK = "request.json", "lock"
+
+
+def new_folder(name: str) -> Path:
+    """A folder under `runs` that no other run has."""
+    Path("runs").mkdir(exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix=f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-", dir="runs"))
+    folder.rmdir()
+    return Path("runs", folder.name)
+
+
+@dataclass(frozen=True)
+class Claim:
+    folder: Path
+    finished: bool = False  # the run that was to be resumed is complete already
+
+    @property
+    def work(self) -> Path:
+        return self.folder / UNFINISHED
+
+    @contextmanager
+    def publishing(self) -> Iterator[Path]:
+        """Yield a folder in which to write a run. Only when that succeeds does it replace the files of an earlier one."""
+        draft = self.work / "draft"
+        with atomic(draft) as building:
+            building.mkdir()
+            yield building
+        (self.folder / METRICS).unlink(missing_ok=True)
+        for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == METRICS):
+            if (self.folder / entry.name).is_dir():
+                shutil.rmtree(self.folder / entry.name)
+            entry.replace(self.folder / entry.name)
+
+    def discard_checkpoints(self) -> None:
+        for entry in self.work.iterdir():
+            if entry.is_dir():
+                shutil.rmtree(entry)
+            elif entry.name not in (_LOCK, _REQUEST):
+                entry.unlink()
+
+
+@contextmanager
+def claim(
+    path: PathLike, request: dict[str, Any], resume: bool = False, overwrite: bool = False, writes: bool = True
+) -> Iterator[Claim]:
+    """Take a folder for the run that `request` describes. Checkpoints left in `work` stay, for resuming.
+
+    A process that never `writes`, as a cluster's workers do not, takes nothing and only learns where to resume from.
+    """
+    folder = Path(path).expanduser()
+    if not writes:
+        yield Claim(folder, resume and (folder / METRICS).exists() and not _has_checkpoint(folder / UNFINISHED))
+        return
+    work, is_new = folder / UNFINISHED, not folder.exists()
+    if resume and overwrite:
+        raise UserError("Give --resume or --overwrite, not both.")
+    if not is_new and not _is_ours(folder):
+        raise UserError(f"{folder} exists and is not a run folder. Choose a new or empty one.")
+    work.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(work / _LOCK, timeout=0).acquire()
+    except Timeout:
+        raise UserError(f"Another run is writing to {folder}. Wait for it, or choose another folder.") from None
+    with lock:
+        try:
+            yield _take(Claim(folder), request, resume, overwrite)
+        finally:
+            if not _has_checkpoint(work) and (folder / METRICS).exists() >= (folder / CONFIG).exists():
+                shutil.rmtree(work, ignore_errors=True)
+                if is_new:
+                    with suppress(OSError):
+                        folder.rmdir()
+
+
+def _take(taken: Claim, request: dict[str, Any], resume: bool, overwrite: bool) -> Claim:
+    folder, started = taken.folder, _has_checkpoint(taken.work)
+    if overwrite:
+        taken.discard_checkpoints()
+    elif started or (folder / METRICS).exists():
+        if not resume:
+            state, option = ("an unfinished", "--resume to carry on, ") if started else ("a finished", "")
+            raise UserError(f"{folder} holds {state} run. Use {option}--overwrite to replace it, or another folder.")
+        earlier = _read(taken.work / _REQUEST if started else folder / CONFIG)
+        if changed := [key for key, value in request.items() if earlier.get(key) != value]:
+            details = "; ".join(f"{key} was {earlier.get(key)}, and is now {request[key]}" for key in changed)
+            raise UserError(f"Cannot resume {folder} with other data or settings: {details}.")
+        if not started:
+            return Claim(folder, finished=True)
+    write_json(taken.work / _REQUEST, request)
+    return taken
+
+
+def _has_checkpoint(work: Path) -> bool:
+    return any(work.glob("checkpoint*"))
+
+
+def _is_ours(folder: Path) -> bool:
+    if not folder.is_dir():
+        return False
+    others = [entry for entry in folder.iterdir() if entry.name != UNFINISHED]
+    work = folder / UNFINISHED
+    if (
+        (work / _LOCK).exists()
+        or (work / _REQUEST).exists()
+        or {"format_version", "checksums"} <= _read(folder / CONFIG).keys()
+    ):
+        return True
+    return not others and not any(work.glob("*"))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}

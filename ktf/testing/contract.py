@@ -1,0 +1,140 @@
+"""The checks of the model contract."""
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ktf.data.sequences import Sequences, seconds
+from ktf.evaluation.audit import TOLERANCE, audit
+from ktf.layers.running import Graph
+from ktf.testing.logs import planted_log
+from ktf.tracer import Tracer, load
+
+import tensorflow as tf  # isort: skip  (after ktf, which sets it up)
+from ktf.data.pipeline import BATCH_SPEC  # isort: skip
+
+WINDOW = 12
+
+
+class ModelContract:
+    """Subclass this with `model` set to a registered name, and `settings` to any that make it small and quick."""
+
+    model: ClassVar[str]
+    settings: ClassVar[dict[str, Any]] = {}
+
+    @classmethod
+    def tracer(cls, **overrides: Any) -> Tracer:
+        return Tracer(cls.model, **{"window": WINDOW, "epochs": 4, "learning_rate": 0.01, **cls.settings, **overrides})
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def trained(cls) -> Tracer:
+        return cls.tracer().fit(planted_log())
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def log(cls) -> pd.DataFrame:
+        """New students with 1 to 35 answers, some of them on unseen items and skills."""
+        log = planted_log(students=7, seed=1)
+        log.loc[3::7, "item"] = "unseen"
+        skills = [["unseen"] if row % 14 == 3 else tags for row, tags in enumerate(log["skills"])]
+        log["skills"] = pd.array(skills, log["skills"].dtype)
+        log.loc[len(log) - 1, "student"] = "one answer"
+        return log
+
+    def test_no_future(self, trained: Tracer, log: pd.DataFrame) -> None:
+        assert [check for check in trained.audit(log)["checks"] if not check["passed"]] == []
+
+    def test_no_future_in_training(self, trained: Tracer, log: pd.DataFrame) -> None:
+        config, vocabulary = trained.model.config, trained.model.vocabulary
+        model = type(trained.model).create(config.model_copy(update={"dropout": 0.0}), vocabulary)
+        model.set_weights(trained.model.get_weights())
+        logits = Graph(lambda batch: model.logits_and_penalty(batch)[0], BATCH_SPEC)
+
+        def logits_of(sequences: Sequences) -> np.ndarray:
+            batch = sequences.batch(sequences.offsets[:-1], sequences.offsets[1:])
+            return logits(batch).numpy()[batch["mask"]]
+
+        verdict = audit(logits_of, Sequences.of(log, vocabulary), longest=config.window)
+        assert [check for check in verdict["checks"] if not check["passed"]] == []
+
+    def test_no_neighbours(self, trained: Tracer, log: pd.DataFrame) -> None:
+        sequences = Sequences.of(log, trained.model.vocabulary)
+        starts = sequences.offsets[:-1]
+        stops = np.minimum(sequences.offsets[1:], starts + 2 + np.arange(len(starts)))
+        together = trained.predictor.replay(sequences.batch(starts, stops)).numpy()
+        for student, length in enumerate(stops - starts):
+            alone = trained.predictor.replay(sequences.batch(starts[[student]], stops[[student]])).numpy()
+            np.testing.assert_allclose(together[student, -length:], alone[0], atol=TOLERANCE)
+
+    def test_learns_a_planted_rule(self, trained: Tracer) -> None:
+        assert trained.evaluate(planted_log(students=100, seed=2))["auc"] > 0.75
+
+    def test_learns_nothing_from_coin_flips_and_repeats_itself(self) -> None:
+        first, second = (self.tracer(epochs=2, seed=7).fit(planted_log(strength=0)) for _ in range(2))
+        assert first.metrics["test"] == second.metrics["test"]
+        assert first.evaluate(planted_log(students=300, seed=2, strength=0))["auc"] == pytest.approx(0.5, abs=0.035)
+
+    def test_strangers(self, trained: Tracer) -> None:
+        def chance(item: str, skill: str, result: int) -> float:
+            earlier = [("new", name, ["add"], result) for name in ("q0", "q3") * 3]
+            rows = pd.DataFrame(
+                [*earlier, ("new", item, [skill], None)], columns=["student", "item", "skills", "correct"]
+            )
+            return float(trained.predict(rows)["probability"].iloc[-1])
+
+        assert chance("unseen", "add", 1) > chance("unseen", "add", 0) + 0.1
+        assert 0.01 < chance("unseen", "unseen", 1) < 0.99
+
+    def test_a_question_gets_the_prediction_that_its_answer_would(self, trained: Tracer, log: pd.DataFrame) -> None:
+        asked = log.loc[log.index.repeat(2)].reset_index(drop=True)
+        asked.loc[::2, "correct"] = pd.NA
+        expected = trained.predict(log)["probability"].to_numpy()
+        np.testing.assert_allclose(trained.predict(asked)["probability"], expected.repeat(2), atol=TOLERANCE)
+
+    def test_round_trips(self, trained: Tracer, log: pd.DataFrame, tmp_path: Path) -> None:
+        trained.save(tmp_path / "run")
+        expected = trained.predict(log)["probability"].to_numpy()
+        np.testing.assert_allclose(load(tmp_path / "run").predict(log)["probability"], expected, atol=1e-6)
+        exported = tf.saved_model.load(str(tmp_path / "run" / "saved_model"))
+        for _, answers in log.groupby("student"):
+            probability = exported.signatures["serving_default"](**_raw(answers))["probability"]
+            np.testing.assert_allclose(probability[0], expected[answers.index], atol=TOLERANCE)
+        longest = log[log["student"] == log["student"].mode()[0]]
+        state = exported.signatures["initial_state"](students=tf.constant(1))
+        for row in longest.index:
+            answer = _raw(log.loc[[row]])
+            question = {name: values for name, values in answer.items() if name != "correct"}
+            probability = exported.signatures["predict"](**state, **question)["probability"]
+            np.testing.assert_allclose(probability[0], expected[[row]], atol=TOLERANCE)
+            state = exported.signatures["observe"](**state, **answer)
+
+    def test_live_predictions_equal_batch_ones(self, trained: Tracer, log: pd.DataFrame) -> None:
+        answers = log[log["student"] == log["student"].mode()[0]]
+        student, live = trained.start(), []
+        for answer in answers.itertuples():
+            live.append(student.predict([answer.item], skills=[answer.skills], time=answer.time)[0])
+            student.observe(answer.item, answer.correct, skills=answer.skills, time=answer.time)
+            student = trained.restore(student.to_bytes())
+        np.testing.assert_allclose(live, trained.predict(answers)["probability"], atol=TOLERANCE)
+
+    def test_mastery_follows_results(self, trained: Tracer) -> None:
+        rows = [
+            (name, item, ["add"], int(name == "strong")) for name in ("strong", "weak") for item in ("q0", "q3") * 3
+        ]
+        table = trained.mastery(pd.DataFrame(rows, columns=["student", "item", "skills", "correct"]))
+        add = table[table["skill"] == "add"].set_index("student")
+        assert add.loc["strong", "probability"] > add.loc["weak", "probability"] + 0.1
+        assert add["attempts"].tolist() == [6, 6]
+
+
+def _raw(answers: pd.DataFrame) -> dict[str, tf.Tensor]:
+    return {
+        "item": tf.constant([answers["item"].tolist()]),
+        "skills": tf.constant([["~~".join(tags) for tags in answers["skills"]]]),
+        "correct": tf.constant(answers["correct"].to_numpy(np.int32)[None]),
+        "time": tf.constant(seconds(answers["time"])[None]),
+    }

@@ -1,0 +1,1 @@
+"""Fitting models: the optimiser, the loop, checkpoints and the protocol around them."""

@@ -1,0 +1,109 @@
+"""Training on several devices or machines, through tf.distribute."""
+
+import json
+import os
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from ktf.data.pipeline import Batch
+from ktf.errors import UserError
+from ktf.layers import GPUS
+from ktf.training.steps import SEED_SPEC, Stepper
+
+_PATIENCE_SECONDS = 600  # for the slowest worker to reach a step, after which it is taken for dead
+
+
+@cache
+def strategy() -> tf.distribute.Strategy | None:
+    """A cluster if `TF_CONFIG` describes one, else all local devices if there are several, else None.
+
+    A cluster must be joined before TensorFlow runs anything, so call this first.
+    """
+    if _cluster():
+        options = tf.distribute.experimental.CommunicationOptions(timeout_seconds=_PATIENCE_SECONDS)
+        try:
+            return tf.distribute.MultiWorkerMirroredStrategy(communication_options=options)
+        except (ValueError, RuntimeError, tf.errors.OpError) as error:
+            raise UserError(f"Could not join the cluster in TF_CONFIG: {error}") from None
+    devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+    return tf.distribute.MirroredStrategy([device.name for device in devices]) if len(devices) > 1 else None
+
+
+def accelerate(mixed_precision: bool = False, xla: bool = False) -> None:
+    """Have TensorFlow rewrite this process's graphs to half precision, or compile parts of them with XLA.
+
+    A batch's loss is a sum over its answers and not a mean, which serves as the loss scaling that float16 needs.
+    """
+    if mixed_precision:
+        rewrite = "auto_mixed_precision" if GPUS else "auto_mixed_precision_onednn_bfloat16"
+        tf.config.optimizer.set_experimental_options({rewrite: True})
+    if xla:
+        tf.config.optimizer.set_jit("autoclustering")
+
+
+def worker() -> int:
+    """This process's number in the cluster. Number 0, the chief, is the only one that writes."""
+    cluster = _cluster()
+    if not cluster:
+        return 0
+    task = json.loads(os.environ["TF_CONFIG"]).get("task", {})
+    return int(task.get("index", 0)) + (task.get("type") == "worker") * len(cluster.get("chief", []))
+
+
+def _cluster() -> dict[str, list[str]]:
+    try:
+        return json.loads(os.environ.get("TF_CONFIG") or "{}").get("cluster", {})
+    except (ValueError, AttributeError):
+        raise UserError("TF_CONFIG is not a JSON object.") from None
+
+
+def stepper_for(*arguments: Any) -> Stepper:
+    chosen = strategy()
+    return DistributedStepper(chosen, *arguments) if chosen else Stepper(*arguments)
+
+
+class DistributedStepper(Stepper):
+    """Each replica finds the gradient of one batch. Each process keeps one copy of the weights, and since all start
+    from one seed and apply the same summed gradient, the copies stay equal."""
+
+    def __init__(self, strategy: tf.distribute.Strategy, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.strategy, self.batches, self.worker = strategy, len(strategy.extended.worker_devices), worker()
+        self.workers = strategy.num_replicas_in_sync // self.batches
+        signature = ([self.spec] * self.batches, [SEED_SPEC] * self.batches, tf.TensorSpec((3,)))
+        self._step = tf.function(self._replicated_step, input_signature=signature, autograph=False)
+
+    def __call__(self, batches: Sequence[Batch], seeds: np.ndarray, rates: Sequence[float]) -> np.ndarray:
+        return self._together(self._step, batches, list(seeds), np.float32(rates))
+
+    def agree(self, value: float) -> float:
+        own = self._spread(
+            [tf.constant(value * (self.worker == place == 0), tf.float64) for place in range(self.batches)]
+        )
+        return float(self._together(self.strategy.reduce, "SUM", own, None))
+
+    def _replicated_step(self, batches: list[Batch], seeds: list[tf.Tensor], rates: tf.Tensor) -> tf.Tensor:
+        (vector, tables), sums = self.strategy.run(self.gradients, (self._spread(batches), self._spread(seeds)))
+        vector, sums = (self.strategy.reduce("SUM", part, axis=None) for part in (vector, sums))
+        tables = [tuple(self.strategy.gather(part, axis=0) for part in table) for table in tables]
+        return self.update([((vector, tables), sums)], rates)
+
+    def _spread(self, values: Sequence[Any]) -> Any:
+        return self.strategy.experimental_distribute_values_from_function(
+            lambda context: values[context.replica_id_in_sync_group % self.batches]
+        )
+
+    def _together(self, function: Any, *arguments: Any) -> np.ndarray:
+        try:
+            return function(*arguments).numpy()
+        except (
+            tf.errors.UnavailableError,
+            tf.errors.DeadlineExceededError,
+            tf.errors.AbortedError,
+            tf.errors.CancelledError,
+        ):
+            raise UserError("Lost contact with another worker. Start all workers again with --resume.") from None

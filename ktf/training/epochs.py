@@ -1,0 +1,50 @@
+"""The batches of each epoch."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from ktf.data.pipeline import Batch, Windows, batches
+from ktf.data.sequences import Sequences
+from ktf.data.windows import buckets, partition
+from ktf.models import Config
+from ktf.training.steps import Stepper
+
+_FEWEST_STEPS = 12  # a small log gets smaller batches, or an epoch would be a single update
+_NO_WINDOWS = (np.zeros(1, int), np.zeros(1, int))
+
+
+class Epoch:
+    """The steps of one epoch, which depend only on the seed and the epoch's number.
+
+    Each worker takes its own students. One that runs out early steps on padding, so that all take as many steps.
+    """
+
+    def __init__(self, training: Sequences, config: Config, stepper: Stepper, seed: int, number: int) -> None:
+        self.training, self.width = training, stepper.batches
+        students = np.flatnonzero(training.lengths >= min(config.min_answers, training.lengths.max()))
+        shards = [students[worker :: stepper.workers] for worker in range(stepper.workers)]
+        plans = [self._plan(shard, config, stepper, np.random.default_rng([seed, number])) for shard in shards]
+        self.steps = max(-(-len(plan) // self.width) for plan in plans)
+        self.plan = plans[stepper.worker] + [_NO_WINDOWS] * (self.steps * self.width - len(plans[stepper.worker]))
+        self.seeds = np.random.default_rng([seed, number, stepper.worker]).integers(
+            2**31, size=(self.steps, self.width, 2)
+        )
+
+    def __iter__(self) -> Iterator[tuple[list[Batch], np.ndarray]]:
+        stream = iter(batches(self.training, self.plan))
+        return ((list(islice(stream, self.width)), seeds) for seeds in self.seeds)
+
+    def _plan(self, students: np.ndarray, config: Config, stepper: Stepper, rng: np.random.Generator) -> list[Windows]:
+        offsets, parts = self.training.offsets, stepper.batches * stepper.workers
+        starts, stops = partition(offsets[students], offsets[students + 1], config.window)
+        rows = config.batch_size and -(-config.batch_size // parts)
+        answers = config.batch_size * config.window if config.batch_size else config.batch_answers
+        budget = max(1, min(answers, len(self.training) // _FEWEST_STEPS) // parts)
+        groups = buckets(stops - starts, budget, rows, rng)
+        # A step lasts as long as its slowest batch, so batches that share a step should be alike.
+        groups.sort(key=lambda group: -(stops - starts)[group].max())
+        steps = [groups[first : first + self.width] for first in range(0, len(groups), self.width)]
+        full = [steps[i] for i in rng.permutation(len(groups) // self.width)]
+        return [(starts[group], stops[group]) for step in full + steps[len(full) :] for group in step]

@@ -1,0 +1,96 @@
+"""The training loop: epochs, early stopping and the best weights."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import keras
+import numpy as np
+
+from ktf.data.pipeline import batch_spec
+from ktf.data.sequences import Sequences
+from ktf.errors import UserError
+from ktf.evaluation.metrics import Figures
+from ktf.models import Config
+from ktf.training.checkpoint import Progress, read_checkpoint, write_checkpoint
+from ktf.training.display import Display
+from ktf.training.distributed import stepper_for
+from ktf.training.epochs import Epoch
+from ktf.training.optimizer import AdamW
+from ktf.training.steps import Loss
+
+_LEAST_GAIN = 1e-4
+
+
+@dataclass
+class Trainer:
+    """Fits `network` by gradient descent on `loss`, and leaves it with the weights of its best epoch."""
+
+    network: keras.Layer
+    loss: Loss
+    config: Config
+    seed: int
+    validate: Callable[[], Figures] | None = None  # without it, the last epoch is the best
+    slowed: Sequence[keras.Variable] = ()  # pre-trained weights: frozen at first, then trained slowly
+    checkpoint: Path | None = None  # written after each epoch, and resumed from if it exists
+    display: Display = field(default_factory=Display)
+    stop_after: int | None = None  # epochs, if fewer than the schedule's
+
+    def run(self, training: Sequences) -> Progress:
+        optimizer = AdamW(self.network.trainable_weights, self.config.weight_decay, self.slowed)
+        self.stepper = stepper_for(self.network, self.loss, optimizer, batch_spec(training))
+        state = [weight.value for weight in optimizer.weights] + optimizer.variables
+        progress, best = read_checkpoint(self.checkpoint, state)
+        if self.stepper.agree(len(progress.epochs)) != len(progress.epochs):
+            raise UserError("This worker's checkpoint is not the chief's. All workers must see the same --output_dir.")
+        try:
+            while not self._finished(progress):
+                record = self._epoch(training, len(progress.epochs))
+                with optimizer.averaged():
+                    record["validation"] = self.validate() if self.validate else None
+                    record["score"] = self.stepper.agree(score(record["validation"], len(progress.epochs)))
+                    if all(record["score"] > earlier["score"] for earlier in progress.epochs):
+                        best = [weight.numpy() for weight in optimizer.weights]
+                progress.epochs.append(record)
+                if self.checkpoint and self.stepper.worker == 0:
+                    write_checkpoint(self.checkpoint, progress, state, best)
+                self.display.epoch_ended(len(progress.epochs), record)
+        except KeyboardInterrupt:
+            if not progress.epochs:
+                raise
+            progress.interrupted = True
+        for weight, values in zip(optimizer.weights, best, strict=True):
+            weight.assign(values)
+        return progress
+
+    def _finished(self, progress: Progress) -> bool:
+        scores, patience = [record["score"] for record in progress.epochs], self.config.patience
+        waiting = bool(self.slowed) and len(scores) <= self.config.freeze_epochs
+        stalled = len(scores) > patience and max(scores[-patience:]) < max(scores[:-patience]) + _LEAST_GAIN
+        return len(scores) >= (self.stop_after or self.config.epochs) or (stalled and not waiting)
+
+    def _epoch(self, training: Sequences, number: int) -> Figures:
+        started, config = time.perf_counter(), self.config
+        epoch = Epoch(training, config, self.stepper, self.seed, number)
+        slowdown = 0.0 if number < config.freeze_epochs else config.pretrained_rate
+        sums = np.zeros(2)
+        for step, (batches, seeds) in enumerate(self.display.track(epoch, epoch.steps, number + 1)):
+            done = (number + step / epoch.steps) / config.epochs
+            rate = config.learning_rate * ((1 + math.cos(math.pi * done)) / 2 if config.anneal else 1)
+            sums += self.stepper(batches, seeds, (rate, rate * slowdown, max(1, config.averaging * epoch.steps)))
+            if not np.isfinite(sums[0]):
+                raise not_finite(f"The loss in epoch {number + 1}")
+        return {"seconds": time.perf_counter() - started, "loss": float(sums[0] / max(sums[1], 1))}
+
+
+def score(validation: Figures | None, epoch: int = 0) -> float:
+    """What early stopping maximises: the AUC, or where that is undefined, minus the log loss."""
+    if not validation or not validation["answers"]:
+        return float(epoch)
+    return -validation["log_loss"] if validation["auc"] is None else validation["auc"]
+
+
+def not_finite(what: str) -> UserError:
+    return UserError(f"{what} is not finite: training has diverged. Try a lower --hparam=learning_rate.")

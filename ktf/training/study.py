@@ -1,0 +1,92 @@
+"""Carrying out a plan: fitting, testing, and the figures that a run keeps."""
+
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ktf.data.splits import TEST, TRAIN, VALIDATION
+from ktf.evaluation.metrics import Figures, figures, full_figures
+from ktf.training.display import Display
+from ktf.training.fitting import Fitted, Recipe, fit
+from ktf.training.plan import Plan
+
+
+@dataclass(frozen=True)
+class Study:
+    fitted: Fitted  # the model to keep
+    metrics: Figures
+    predictions: pd.DataFrame  # of the test answers
+
+
+def carry_out(recipe: Recipe, plan: Plan, display: Display, checkpoints: Path | None = None) -> Study:
+    """Figures are pooled over the plan's splits. After Ctrl-C they cover those fitted so far."""
+
+    def checkpoint(name: int | str) -> Path | None:
+        return checkpoints and checkpoints / f"checkpoint_{name}.npz"
+
+    started = time.perf_counter()
+    validation, test, best_epochs = [], [], []
+    for number, split in enumerate(plan.measured, 1):
+        display.say(f"Training: {split.description}.")
+        own = replace(display, tensorboard=display.tensorboard and display.tensorboard / str(number))
+        fitted = fit(recipe, split, own, checkpoint(number))
+        validation.append(_held_out(fitted, VALIDATION))
+        test.append(_held_out(fitted, TEST))
+        best_epochs.append(fitted.progress.best_epoch)
+        if fitted.progress.interrupted:
+            break
+    if plan.final and not fitted.progress.interrupted:
+        display.say("Training on everyone.")
+        try:
+            fitted = fit(recipe, plan.final, display, checkpoint("final"), stop_after=int(np.median(best_epochs)))
+        except KeyboardInterrupt:
+            fitted.progress.interrupted = True
+    tested, progress = pd.concat(test).sort_values("row", kind="stable"), fitted.progress
+    metrics = {
+        "split": plan.description,
+        "validation": figures(*_scored(pd.concat(validation), "correct", "probability")),
+        "test": full_figures(*_scored(tested, "correct", "probability", "student")),
+        "baseline": figures(*_scored(tested, "correct", "item_average")),
+        "best_epoch": progress.best_epoch,
+        "epoch_seconds": [record["seconds"] for record in progress.epochs],
+        "train_seconds": time.perf_counter() - started,
+        "interrupted": progress.interrupted,
+        "epochs": progress.epochs,
+    }
+    answers = fitted.split.log[["student", "item", "correct"]].iloc[tested["row"]].reset_index(drop=True)
+    return Study(fitted, metrics, answers.assign(probability=tested["probability"].to_numpy()))
+
+
+def _held_out(fitted: Fitted, role: int) -> pd.DataFrame:
+    rows, probability, counted = fitted.predict(role)
+    sequences = fitted.sequences
+    return pd.DataFrame(
+        {
+            "row": rows,
+            "student": np.searchsorted(sequences.offsets, rows, side="right"),
+            "correct": sequences.correct[rows],
+            "probability": probability,
+            "item_average": _item_averages(fitted)[sequences.questions["item"][sequences.question[rows]]],
+            "scored": counted,
+        }
+    )
+
+
+def _item_averages(fitted: Fitted) -> np.ndarray:
+    """The baseline: each item's share of right answers in training, with the overall share as two more answers."""
+    sequences, rows = fitted.sequences, fitted.predictor.model.vocabulary.item_count
+    training = fitted.split.role == TRAIN
+    wins, losses = (
+        np.bincount(
+            sequences.questions["item"][sequences.question[training & (sequences.correct == result)]], minlength=rows
+        )
+        for result in (1, 0)
+    )
+    return (wins + 2 * wins.sum() / (wins + losses).sum()) / (wins + losses + 2)
+
+
+def _scored(answers: pd.DataFrame, *columns: str) -> list[np.ndarray]:
+    return [answers[name].to_numpy()[answers["scored"].to_numpy()] for name in columns]
