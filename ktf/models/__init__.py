@@ -18,6 +18,7 @@ DEFAULT = "dkt"
 _BUILT_IN = {
     "atckt": "ktf.models.atckt:ATCKT",
     "dkt": "ktf.models.dkt:DKT",
+    "hybrid": "ktf.models.hybrid:Hybrid",
     "sakt": "ktf.models.sakt:SAKT",
     "sakt_item": "ktf.models.sakt_item:ItemSAKT",
     "tckt": "ktf.models.tckt:TCKT",

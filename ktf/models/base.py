@@ -8,7 +8,7 @@ import keras
 import tensorflow as tf
 
 from ktf.data.pipeline import BATCH_SPEC, Batch
-from ktf.data.sequences import Sequences
+from ktf.data.sequences import Arrays, Sequences
 from ktf.data.vocabulary import Vocabulary
 from ktf.layers.features import Features, State
 from ktf.models import config, windowed
@@ -36,7 +36,7 @@ class Model(keras.Model):
     takes_trailing_questions: ClassVar[bool] = False
 
     def __init__(self, config: Any, vocabulary: Vocabulary) -> None:
-        super().__init__()
+        super().__init__(autocast=False)  # or Keras would round times to float32, which is to the nearest two minutes
         self.config, self.vocabulary = config, vocabulary
         self.features: Features | None = None
 
@@ -60,8 +60,12 @@ class Model(keras.Model):
         """Defaults that depend on the size and shape of the training answers. A user's settings override them."""
         return {}
 
-    def learn_statistics(self, training: Sequences) -> None:
-        """Fit whatever is counted and not learned by gradient. Keep it in non-trainable weights, so that it is saved."""
+    def learn_statistics(self, training: Sequences) -> Arrays | None:
+        """Fit whatever is counted and not learned by gradient. Keep it in non-trainable weights, so that it is saved.
+
+        It may return a value for each training answer, such as an out-of-fold one, for `features` to find in the batch.
+        """
+        return None
 
     def solve(self, training: Sequences, validate: Callable[[], float] | None, seed: int) -> bool:
         """Fit by a solver of the model's own and return True. `validate` gives the present weights' validation AUC."""

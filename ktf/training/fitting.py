@@ -10,7 +10,7 @@ import keras
 import numpy as np
 
 from ktf.data.log import SKILL_NAMES
-from ktf.data.pipeline import BATCH_SPEC, Batch
+from ktf.data.pipeline import Batch, batch_spec
 from ktf.data.questions import distinct_questions
 from ktf.data.sequences import Sequences, padded_rows, results
 from ktf.data.splits import TRAIN, VALIDATION, Split
@@ -83,8 +83,7 @@ def fit(
     if recipe.earlier:
         _inherit(model, recipe.earlier)
     slowed = recipe.prepare(model, training, recipe.seed, display) if recipe.prepare else ()
-    model.learn_statistics(training)
-    training = with_features(model, training)
+    training = with_features(model, replace(training, features=model.learn_statistics(training) or {}))
     fitted = Fitted(Predictor(model), split, sequences)
     validate = fitted.validation if split.has(VALIDATION) else None
     started = time.perf_counter()
@@ -122,12 +121,11 @@ def with_features(model: Model, training: Sequences) -> Sequences:
     def scan(batch: Batch) -> Batch:
         return features.scan(None, batch)[0]
 
-    graph = Graph(scan, BATCH_SPEC | {"fold": BATCH_SPEC["item"]})
-    fold = features.fold_of_students(training)
+    graph = Graph(scan, batch_spec(training))
 
     def describe(students: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         rows, mask = padded_rows(training.offsets[students], training.offsets[students + 1])
-        described = graph(training.gather(rows, mask) | {"fold": fold[students, None] * mask})
+        described = graph(training.gather(rows, mask))
         return rows[mask], {name: values.numpy()[mask] for name, values in described.items()}
 
     def store(students: np.ndarray) -> None:

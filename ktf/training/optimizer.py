@@ -61,7 +61,7 @@ class AdamW:
         def moved(weight: keras.Variable, values: tf.Tensor, direction: tf.Tensor) -> tf.Tensor:
             own_rate = slowed_rate if _among(weight, self.slowed) else rate
             if self.weight_decay and weight.ndim > 1:
-                values *= 1 - own_rate * self.weight_decay
+                values = values * (1 - own_rate * self.weight_decay)
             return values - own_rate * correction * direction
 
         direction, *moments = step(gradients[0], *(moment.read_value() for moment in self.moments))
