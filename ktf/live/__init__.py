@@ -1,1 +1,8 @@
 """Tracing one student, an answer at a time."""
+
+from ktf.live.classroom import Classroom
+from ktf.live.recommending import Recommendation
+from ktf.live.state import StateError
+from ktf.live.student import Student
+
+__all__ = ["Classroom", "Recommendation", "StateError", "Student"]

@@ -1,0 +1,107 @@
+"""What callers pass to a live student, checked and put in the form that a log has."""
+
+import math
+import time as clock
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ktf.data.limits import MAX_ID_LENGTH, MAX_SKILLS_PER_ITEM
+from ktf.data.sequences import instant
+from ktf.data.writing import SKILL_SEPARATOR
+from ktf.errors import UserError
+
+EARLIEST, LATEST = -62_135_596_800, 253_402_300_799  # the years 1 to 9999, in seconds since 1970
+
+
+def identifier(value: Any, what: str) -> str:
+    """An id as text: 7, 7.0 and " 7" are all "7"."""
+    if isinstance(value, str):
+        text = value.strip()
+    elif _is_number(value) and abs(value) < 10**100:
+        text = str(int(value) if value == int(value) else value)
+    else:
+        raise UserError(f"{what} must be text or a finite number, not {_shown(value)}.")
+    if not 0 < len(text) <= MAX_ID_LENGTH:
+        raise UserError(f"{what} must have from 1 to {MAX_ID_LENGTH:,} characters.")
+    try:
+        text.encode()
+    except UnicodeError:
+        raise UserError(f"{what} is not valid Unicode.") from None
+    return text
+
+
+def listed(values: Any, what: str) -> list[Any]:
+    if not _is_list(values):
+        raise UserError(f"{what} must be a list, not {_shown(values)}.")
+    return list(values)
+
+
+def tags(skills: Any) -> list[str]:
+    """One question's distinct skills, from a list, a single id, text joined as in a log, or nothing."""
+    if isinstance(skills, str):
+        skills = [name for name in skills.split(SKILL_SEPARATOR) if name.strip()]
+    elif not _is_list(skills):
+        skills = [] if _is_missing(skills) else [skills]
+    names = list(dict.fromkeys(identifier(name, "A skill") for name in skills))
+    if len(names) > MAX_SKILLS_PER_ITEM:
+        raise UserError(f"An item can have at most {MAX_SKILLS_PER_ITEM} skills, not {len(names):,}.")
+    return names
+
+
+def tags_of_each(skills: Any, count: int) -> list[list[str]] | None:
+    if skills is None:
+        return None
+    skills = listed(skills, "skills")
+    if len(skills) != count:
+        raise UserError(f"skills needs one entry for each item: there are {count:,} items and {len(skills):,} entries.")
+    return [tags(each) for each in skills]
+
+
+def result(correct: Any) -> int:
+    if not (isinstance(correct, Real | np.bool_) and correct in (0, 1)):
+        raise UserError(f"correct must be True, False, 1 or 0, not {_shown(correct)}.")
+    return 1 if correct else 0
+
+
+def moment(time: Any) -> float:
+    """Seconds since 1970: the present for None, and NaN for a missing time."""
+    if time is None:
+        return clock.time()
+    if _is_missing(time):
+        return math.nan
+    if isinstance(time, Real) and not (_is_number(time) and EARLIEST <= float(min(max(time, -1e99), 1e99)) <= LATEST):
+        raise UserError("A time given as a number counts seconds since 1970, and must fall in the years 1 to 9999.")
+    return instant(time)
+
+
+def count(value: Any, what: str) -> int:
+    if not (_is_number(value) and isinstance(value, Integral) and int(value) >= 0):
+        raise UserError(f"{what} must be a whole number, 0 or more, not {_shown(value)}.")
+    return int(value)
+
+
+def chance(value: Any, what: str) -> float:
+    if not (_is_number(value) and 0 <= value <= 1):
+        raise UserError(f"{what} must be a number from 0 to 1, not {_shown(value)}.")
+    return float(value)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool | np.timedelta64)
+
+
+def _is_list(value: Any) -> bool:
+    is_single = isinstance(value, str | bytes | Mapping) or getattr(value, "ndim", 1) == 0
+    return isinstance(value, Iterable) and not is_single and not isinstance(value, pd.DataFrame)
+
+
+def _is_missing(value: Any) -> bool:
+    return pd.isna(value) is True or pd.isna(value) is np.True_
+
+
+def _shown(value: Any) -> str:
+    return f"{value!r:.60}"
