@@ -17,7 +17,7 @@ class CausalAttention(keras.layers.Layer):
 
     It returns the joined heads [B, T, size] and the weights [B, heads, T, T]. A query with no visible key, such as a
     student's first, gets zeros for both. With `max_distance`, keys and values also get a learned vector for how far
-    back they lie (Shaw et al. 2018), which needs `position` [B, T].
+    back they lie (Shaw et al. 2018), which needs `position` [B, T]. With `shared_keys` the projected queries are the keys.
 
     >>> from ktf.layers.order import earlier
     >>> x = tf.ones((1, 3, 4))
@@ -27,11 +27,18 @@ class CausalAttention(keras.layers.Layer):
     """
 
     def __init__(
-        self, size: int, heads: int, max_distance: int = 0, project_values: bool = True, **kwargs: Any
+        self,
+        size: int,
+        heads: int,
+        max_distance: int = 0,
+        project_values: bool = True,
+        shared_keys: bool = False,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.size, self.heads, self.max_distance = size, heads, max_distance
-        self.to_query, self.to_key = Dense(size, use_bias=False), Dense(size, use_bias=False)
+        self.to_query = Dense(size, use_bias=False)
+        self.to_key = None if shared_keys else Dense(size, use_bias=False)
         self.to_value = Dense(size, use_bias=False) if project_values else tf.identity
         if max_distance:
             self.distance_keys, self.distance_values = (
@@ -47,21 +54,27 @@ class CausalAttention(keras.layers.Layer):
         visible: tf.Tensor,
         position: tf.Tensor | None = None,
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        query = self.split(project(self.to_query, queries)) * (self.size // self.heads) ** -0.5
-        scores = tf.matmul(query, self.split(project(self.to_key, keys)), transpose_b=True)
-        if position is not None and self.max_distance:
-            distance = tf.clip_by_value(position[:, :, None] - position[:, None, :], 1, self.max_distance) - 1
-            at_distance = tf.one_hot(distance, self.max_distance, dtype=scores.dtype)
-            scores += tf.einsum("bhqr,bqkr->bhqk", tf.einsum("bhqd,rd->bhqr", query, self.distance_keys), at_distance)
-        weights = tf.nn.softmax(scores + tf.cast(~visible, scores.dtype)[:, None] * HIDDEN)
+        query = self.split(project(self.to_query, queries))
+        key = query if self.to_key is None else self.split(project(self.to_key, keys))
+        scores = tf.matmul(query * (self.size // self.heads) ** -0.5, key, transpose_b=True)
+        distance = None if position is None else position[:, :, None] - position[:, None, :]
+        if self.max_distance:
+            at_distance = tf.one_hot(tf.clip_by_value(distance, 1, self.max_distance) - 1, self.max_distance)
+            by_distance = tf.einsum("bhqd,rd->bhqr", query, self.distance_keys) * (self.size // self.heads) ** -0.5
+            scores += tf.einsum("bhqr,bqkr->bhqk", by_distance, at_distance)
+        hidden = tf.where(visible, 0.0, HIDDEN)[:, None]
+        weights = tf.nn.softmax(self.adjust(scores, hidden, distance) + hidden)
         attended = tf.matmul(weights, self.split(project(self.to_value, values)))
-        if position is not None and self.max_distance:
-            attended += tf.einsum(
-                "bhqr,rd->bhqd", tf.einsum("bhqk,bqkr->bhqr", weights, at_distance), self.distance_values
-            )
-        # Softmax over nothing but hidden keys spreads evenly over all of them, the future included.
-        sees = tf.cast(tf.reduce_any(visible, axis=-1, keepdims=True), weights.dtype)
+        if self.max_distance:
+            by_distance = tf.einsum("bhqk,bqkr->bhqr", weights, at_distance)
+            attended += tf.einsum("bhqr,rd->bhqd", by_distance, self.distance_values)
+        # Softmax over nothing but hidden keys would spread over all of them, the future included.
+        sees = tf.cast(tf.reduce_any(visible, axis=-1, keepdims=True), tf.float32)
         return self.join(attended) * sees, weights * sees[:, None]
+
+    def adjust(self, scores: tf.Tensor, hidden: tf.Tensor, distance: tf.Tensor) -> tf.Tensor:
+        """Where a subclass changes the scores before the softmax."""
+        return scores
 
     def split(self, values: tf.Tensor) -> tf.Tensor:
         """[B, T, size] to [B, heads, T, size / heads]."""

@@ -18,7 +18,17 @@ from ktf.layers.tally import Tally
 SUMS = {
     "latest": {"answers": 1, "item": 0, "time": 0},
     "overall": {"wins": 1, "surprise": 1, "weight": 1, "fast": 0.5, "quick": 0.8, "slow": 0.95, "slower": 0.99},
-    "skill": {"answers": 1, "wins": 1, "surprise": 1, "weight": 1, "fast": 0.5, "quick": 0.8, "result": 0, "index": 0, "time": 0},
+    "skill": {
+        "answers": 1,
+        "wins": 1,
+        "surprise": 1,
+        "weight": 1,
+        "fast": 0.5,
+        "quick": 0.8,
+        "result": 0,
+        "index": 0,
+        "time": 0,
+    },
     "item": {"answers": 1, "wins": 1, "result": 0, "index": 0},
 }
 _SLOTS = {"skill": 2048, "item": 1024}
@@ -90,7 +100,9 @@ class HistoryFeatures(Features):
         gap = _elapsed(latest["time"], time)
         pause = gaps.coarse(gap)
 
-        item_ease = _double(batch["item_ease"] if "item_ease" in batch else tf.gather(self.item_ease.value, batch["item"]))
+        item_ease = _double(
+            batch["item_ease"] if "item_ease" in batch else tf.gather(self.item_ease.value, batch["item"])
+        )
         skill_ease = _double(tf.gather(self.skill_ease.value, batch["skills"]))
         own_ease = tf.where(retry, item_ease[..., 1], item_ease[..., 0])
         ease = own_ease + mean(tf.where(retry[..., None], skill_ease[..., 1], skill_ease[..., 0]))
@@ -102,7 +114,16 @@ class HistoryFeatures(Features):
 
         surprise, weight = _surprise(right, ease + ability)
         counts = {"answers": one, "wins": right, "result": result, "index": index}
-        skill = before("skill", batch["skills"], **counts, surprise=surprise, weight=weight, fast=surprise, quick=surprise, time=time)
+        skill = before(
+            "skill",
+            batch["skills"],
+            **counts,
+            surprise=surprise,
+            weight=weight,
+            fast=surprise,
+            quick=surprise,
+            time=time,
+        )
         item = single(before("item", batch["item_key"][..., None], **counts))
         in_skill = mean(skill["surprise"] / (2 + skill["weight"]))
         expected = ease + ability + in_skill
@@ -110,7 +131,14 @@ class HistoryFeatures(Features):
         def record(sums: Sums, index: tf.Tensor) -> list[tf.Tensor]:
             seen = tf.minimum(sums["answers"], 1)
             since = seen * tf.math.rsqrt(tf.maximum(index - sums["index"], 1))
-            return [_log(sums["wins"], 2), _log(sums["answers"] - sums["wins"], 2), sums["result"], seen, since, since * sums["result"]]
+            return [
+                _log(sums["wins"], 2),
+                _log(sums["answers"] - sums["wins"], 2),
+                sums["result"],
+                seen,
+                since,
+                since * sums["result"],
+            ]
 
         rested = _elapsed(skill["time"], latest["time"][..., None]) + pause[..., None] * tf.minimum(skill["answers"], 1)
         context = [
@@ -138,7 +166,10 @@ class HistoryFeatures(Features):
         ]
         took = tf.where((gap > 0) & (pause == 0), tf.math.log(gap / 40 + 0.02) / 2, 0)
         outcome = [2 * _surprise(right, expected)[0], took, took * result]
-        return {name: tf.cast(tf.stack(columns, axis=-1), tf.float32) for name, columns in zip(self.names, (context, outcome), strict=True)}
+        return {
+            name: tf.cast(tf.stack(columns, axis=-1), tf.float32)
+            for name, columns in zip(self.names, (context, outcome), strict=True)
+        }
 
 
 def _double(values: tf.Tensor) -> tf.Tensor:

@@ -25,3 +25,8 @@ def previous(values: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
     first = tf.argmax(tf.cast(mask, tf.int32), axis=1, output_type=tf.int32) + tf.range(rows) * length
     flat = tf.pad(tf.reshape(values, (-1, values.shape[-1])), ((1, 0), (0, 0)))
     return tf.gather(flat, tf.where(seen > 0, first[:, None] + seen, 0))
+
+
+def one_step_later(weights: tf.Tensor) -> tf.Tensor:
+    """Attention [B, heads, T, T] that each answer pays to earlier ones, as it reaches the next prediction."""
+    return tf.pad(weights, ((0, 0), (0, 0), (1, 0), (0, 0)))[:, :, :-1]

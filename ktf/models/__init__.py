@@ -13,12 +13,21 @@ from ktf.models.recurrent import RecurrentModel
 
 __all__ = ["DEFAULT", "Config", "Model", "NetworkConfig", "RecurrentModel", "find", "names", "register"]
 
-DEFAULT = "dkt"
+DEFAULT = "hybrid"
 
 _BUILT_IN = {
+    "akt": "ktf.models.akt:AKT",
     "atckt": "ktf.models.atckt:ATCKT",
+    "best_lr": "ktf.models.best_lr:BestLR",
+    "bkt": "ktf.models.bkt:BKT",
+    "ckt": "ktf.models.ckt:CKT",
     "dkt": "ktf.models.dkt:DKT",
+    "dkt_dsc": "ktf.models.dkt_dsc:DKTDSC",
+    "dkt_plus": "ktf.models.dkt_plus:DKTPlus",
+    "dkvmn": "ktf.models.dkvmn:DKVMN",
+    "gkt": "ktf.models.gkt:GKT",
     "hybrid": "ktf.models.hybrid:Hybrid",
+    "ktm": "ktf.models.ktm:KTM",
     "sakt": "ktf.models.sakt:SAKT",
     "sakt_item": "ktf.models.sakt_item:ItemSAKT",
     "tckt": "ktf.models.tckt:TCKT",

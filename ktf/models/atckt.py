@@ -70,9 +70,7 @@ class ATCKT(TemporalModel):
         return self._attend(batch, exercises)[0]
 
     def attention(self, batch: Batch) -> tf.Tensor:
-        # The weights that the last answer put on those before it are the latest to reach a prediction.
-        weights = self._attend(batch, self.exercises(batch))[1]
-        return tf.pad(weights, ((0, 0), (0, 0), (1, 0), (0, 0)))[:, :, :-1]
+        return order.one_step_later(self._attend(batch, self.exercises(batch))[1])
 
     def _attend(self, batch: Batch, exercises: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         results = batch["correct"][..., None] * tf.ones_like(exercises)

@@ -42,11 +42,11 @@ class DKT(RecurrentModel):
         vectors, index = self.lstm_inputs(batch)
         state = (memory["hidden"], memory["cell"])
         before, (hidden, cell) = self.lstm(vectors, real=batch["mask"], state=state, index=index, training=training)
-        return self.dropout(before, training=training), {"hidden": hidden, "cell": cell}
+        return before, {"hidden": hidden, "cell": cell}
 
     def advance(self, memory: State, batch: Batch, training: bool = False) -> tuple[tf.Tensor, State]:
         states, memory = self.states(memory, batch, training)
-        return self.readout(states, batch), memory
+        return self.readout(self.dropout(states, training=training), batch), memory
 
     def read(self, memory: State, questions: Batch) -> tf.Tensor:
         return self.readout(memory["hidden"][:, None], questions)

@@ -1,11 +1,10 @@
 """ktf's own model: an LSTM over difficulties, counts and running abilities."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
-from pydantic import Field
 
 from ktf.data.pipeline import Batch
 from ktf.data.sequences import Arrays, Sequences
@@ -43,7 +42,10 @@ class Hybrid(RecurrentModel):
     @classmethod
     def suggest(cls, training: Sequences) -> dict[str, Any]:
         answers_per_item = len(training) / len(np.unique(training.questions["item"]))
-        return {"exercise": "item" if answers_per_item > 40 else "skill", "times": bool(np.isfinite(training.time).any())}
+        return {
+            "exercise": "item" if answers_per_item > 40 else "skill",
+            "times": bool(np.isfinite(training.time).any()),
+        }
 
     def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
         super().__init__(config, vocabulary)
@@ -81,7 +83,9 @@ class Member(keras.layers.Layer):
         super().__init__()
         self.config = config
         self.skills = ExerciseEmbedding(vocabulary, config.embed, spread=0.1)
-        self.items = ExerciseEmbedding(vocabulary, config.embed, "item", spread=0.02) if config.exercise == "item" else None
+        self.items = (
+            ExerciseEmbedding(vocabulary, config.embed, "item", spread=0.02) if config.exercise == "item" else None
+        )
         self.lstm = LSTM(config.size)
         self.dropout, self.edrop = Dropout(config.dropout), Dropout(config.edrop)
         self.probe = Dense(config.size)
@@ -98,13 +102,17 @@ class Member(keras.layers.Layer):
     def embed(self, batch: Batch, training: bool = False) -> tf.Tensor:
         vectors = self.skills(batch)
         if self.items is not None:
-            vectors += self.items({**batch, "item": tf.where(batch["mask"] & (batch["context"][..., 1] == 0), UNKNOWN, batch["item"])})
+            vectors += self.items(
+                {**batch, "item": tf.where(batch["mask"] & (batch["context"][..., 1] == 0), UNKNOWN, batch["item"])}
+            )
         return self.edrop(vectors, training=training)
 
     def call(self, batch: Batch, memory: tf.Tensor, training: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
         size = self.config.size
         vectors, result = self.embed(batch, training), 2 * batch["correct"][..., None] - 1
-        inputs = tf.concat([vectors, vectors * batch["outcome"][..., :1], batch["context"], batch["outcome"], result], axis=-1)
+        inputs = tf.concat(
+            [vectors, vectors * batch["outcome"][..., :1], batch["context"], batch["outcome"], result], axis=-1
+        )
         state = (memory[:, :size], memory[:, size : 2 * size])
         before, after = self.lstm(inputs, real=batch["mask"], state=state, training=training)
         traces = memory[:, None, 2 * size :]
@@ -116,7 +124,9 @@ class Member(keras.layers.Layer):
 
     def read(self, questions: Batch, memory: tf.Tensor) -> tf.Tensor:
         size = self.config.size
-        return self.head(memory[:, None, :size], memory[:, None, 2 * size :], self.embed(questions), questions["context"])
+        return self.head(
+            memory[:, None, :size], memory[:, None, 2 * size :], self.embed(questions), questions["context"]
+        )
 
     def head(self, state, traces, vectors, context, training=False):
         state = self.dropout(state, training=training)

@@ -1,0 +1,124 @@
+"""Baum-Welch for Bayesian knowledge tracing: all skills and all starts at once."""
+
+import numpy as np
+
+from ktf.data.sequences import Sequences
+
+PARAMETERS = ("prior", "learn", "forget", "guess", "slip")
+_TYPICAL = np.array([0.5, 0.1, 0.02, 0.25, 0.15])
+_EDGE = 1e-4
+_PRIOR_WEIGHT = 0.5  # answers' worth of pull towards the pooled values, which steadies a skill with few answers
+_TOLERANCE = 1e-6  # gain in log likelihood for each answer
+_TRIAL_ROUNDS, _MOST_ROUNDS = 6, 100
+
+
+class Runs:
+    """Each student's results on each skill. Identical runs are kept once, with a weight.
+
+    Runs are sorted longest first and stored step by step, so that step t of all runs that reach it is one slice.
+    """
+
+    def __init__(self, training: Sequences, skill_count: int) -> None:
+        tags = training.questions["skills"]
+        row, place = np.nonzero(tags[training.question])
+        key = training.student[row].astype(np.int64) * skill_count + tags[training.question[row], place]
+        order = np.argsort(key, kind="stable")
+        key, correct = key[order], training.correct[row[order]]
+        starts = np.flatnonzero(np.diff(key, prepend=-1))
+        lengths, skills = np.diff(starts, append=len(key)), key[starts] % skill_count
+        step = np.arange(len(key)) - np.repeat(starts, lengths)
+        pattern = np.add.reduceat(correct.astype(np.int64) << np.minimum(step, 30), starts) + (
+            1 << np.minimum(lengths, 31)
+        )
+        identity = np.where(lengths <= 30, skills << 32 | pattern, -1 - np.arange(len(starts)))
+        _, kept, weights = np.unique(identity, return_index=True, return_counts=True)
+        longest_first = np.argsort(-lengths[kept], kind="stable")
+        kept, self.skill_count = kept[longest_first], skill_count
+        self.skill, self.weight = skills[kept], weights[longest_first].astype(float)
+        alive = np.searchsorted(-lengths[kept], -np.arange(lengths.max()))
+        self.edges = np.concatenate([[0], np.cumsum(alive)])
+        self.run = np.arange(self.edges[-1]) - np.repeat(self.edges[:-1], alive)
+        self.correct = correct[starts[kept][self.run] + np.repeat(np.arange(len(alive)), alive)].astype(int)
+        self.answers = np.bincount(skills, lengths, skill_count)
+
+
+def fit(runs: Runs, forgetting: bool, bound: float, starts: int, seed: int) -> np.ndarray:
+    """[skill_count, 5], in the order of `PARAMETERS`. Guess and slip stay at or below `bound`.
+
+    Every start runs for a few rounds, and then each skill carries on from its likeliest.
+    """
+    upper = np.array([1 - _EDGE, 1 - _EDGE, (1 - _EDGE) * forgetting, bound, bound])[:, None]
+    lower = np.minimum(_EDGE, upper)
+    rng = np.random.default_rng(seed)
+    factors = np.concatenate([np.ones((1, 5, 1)), rng.uniform(0.1, 1.9, (starts - 1, 5, 1))])
+    trials = []
+    for values in np.clip(_TYPICAL[:, None] * factors, lower, upper).repeat(runs.skill_count, axis=2):
+        for _ in range(_TRIAL_ROUNDS):
+            values, likelihood = _round(runs, values, lower, upper)
+        trials.append((values, likelihood))
+    best = np.argmax([likelihood for _, likelihood in trials], axis=0)
+    values, reached = np.stack([values for values, _ in trials])[best, :, np.arange(runs.skill_count)].T, -np.inf
+    for _ in range(_MOST_ROUNDS):
+        values, likelihood = _extrapolated(runs, values, lower, upper)
+        if likelihood.sum() - reached < _TOLERANCE * runs.answers.sum():
+            break
+        reached = likelihood.sum()
+    return values.T
+
+
+def _extrapolated(runs: Runs, start: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Two rounds show where a skill is creeping to, and a third starts from there (SQUAREM; Varadhan and Roland 2008)."""
+    once, _ = _round(runs, start, lower, upper)
+    twice, likelihood = _round(runs, once, lower, upper)
+    step, bend = once - start, twice - 2 * once + start
+    reach = np.clip(np.linalg.norm(step, axis=0) / (np.linalg.norm(bend, axis=0) + 1e-12), 1, 30)
+    leap, leap_likelihood = _round(
+        runs, np.clip(start + 2 * reach * step + reach**2 * bend, lower, upper), lower, upper
+    )
+    return np.where(leap_likelihood >= likelihood, leap, twice), np.maximum(leap_likelihood, likelihood)
+
+
+def _round(runs: Runs, values: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One round of expectation-maximisation: better values, and each skill's log likelihood under the given ones."""
+    prior, learn, forget = values[:3, runs.skill]
+    guess, slip = values[3:]
+    cell = 2 * runs.skill[runs.run] + runs.correct
+    if_known, if_unknown = np.stack([slip, 1 - slip], 1).ravel()[cell], np.stack([1 - guess, guess], 1).ravel()[cell]
+    steps = list(zip(runs.edges[:-1].tolist(), runs.edges[1:].tolist(), strict=True))
+
+    known, evidence, belief, keep = np.empty(len(cell)), np.empty(len(cell)), prior, 1 - forget - learn
+    for start, stop in steps:
+        belief = belief[: stop - start]
+        joint = belief * if_known[start:stop]
+        evidence[start:stop] = joint + (1 - belief) * if_unknown[start:stop]
+        known[start:stop] = joint / evidence[start:stop]
+        belief = learn[: stop - start] + keep[: stop - start] * known[start:stop]
+
+    # Backwards, `known` turns from the belief so far into the belief given the whole run.
+    learned, forgot = np.zeros(len(prior)), np.zeros(len(prior))
+    for (start, _), (later, stop) in zip(steps[-2::-1], steps[:0:-1], strict=True):
+        alive = stop - later
+        now, then = known[start : start + alive], known[later:stop]
+        expected = learn[:alive] + keep[:alive] * now
+        gain = (1 - now) * learn[:alive] * then / expected
+        loss = now * forget[:alive] * (1 - then) / np.maximum(1 - expected, 1e-300)
+        learned[:alive] += gain
+        forgot[:alive] += loss
+        now[:] = then - gain + loss
+
+    def by_skill(amounts: np.ndarray) -> np.ndarray:
+        return np.bincount(runs.skill, amounts * runs.weight, runs.skill_count)
+
+    weight, count = runs.weight[runs.run], 2 * runs.skill_count
+    knowing = np.bincount(cell, known * weight, count).reshape(-1, 2).T
+    guessing = np.bincount(cell, weight, count).reshape(-1, 2).T - knowing
+    begun, first = by_skill(1.0 + 0 * prior), by_skill(known[: len(prior)])
+    learned, forgot = by_skill(learned), by_skill(forgot)
+    last = first + learned - forgot  # a run's last answer has no transition after it
+    events = np.stack([first, learned, forgot, guessing[1], knowing[0]])
+    chances = np.stack(
+        [begun, guessing.sum(0) - (begun - last), knowing.sum(0) - last, guessing.sum(0), knowing.sum(0)]
+    )
+    pooled = (events.sum(axis=1) + _TYPICAL) / (chances.sum(axis=1) + 1)
+    better = (events + _PRIOR_WEIGHT * pooled[:, None]) / (chances + _PRIOR_WEIGHT)
+    return np.clip(better, lower, upper), np.bincount(cell // 2, np.log(evidence) * weight, runs.skill_count)
