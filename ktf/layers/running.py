@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from threading import RLock
 from typing import Any, TypeVar
 
+import numpy as np
 import tensorflow as tf
 
 from ktf.layers import GPUS
@@ -33,8 +34,10 @@ class Graph:
     def __call__(self, *arguments: Any) -> Any:
         values = zip(tf.nest.flatten(arguments), self._flat_specs, strict=True)
         traced = self._traced or self._trace()
+        tensors = [_tensor(value, spec.dtype) for value, spec in values]
         with tf.experimental.function_executor_type(_EXECUTOR):
-            return traced(*(tf.convert_to_tensor(value, spec.dtype) for value, spec in values))
+            # The public call matches every argument to the signature twice, which takes longer than a live step does.
+            return traced._call_flat(tensors, traced.captured_inputs)
 
     def _trace(self) -> Any:
         def flat(*tensors: tf.Tensor) -> Any:
@@ -43,6 +46,13 @@ class Graph:
         with _TRACING, tf.experimental.function_executor_type(_EXECUTOR):
             self._traced = self._traced or tf.function(flat, autograph=False).get_concrete_function(*self._flat_specs)
         return self._traced
+
+
+def _tensor(value: Any, dtype: tf.DType) -> tf.Tensor:
+    """`tf.convert_to_tensor`, without its slow dispatch for the two usual kinds of value."""
+    if isinstance(value, tf.Tensor) and value.dtype is dtype:
+        return value
+    return tf.constant(value, dtype) if isinstance(value, np.ndarray) else tf.convert_to_tensor(value, dtype)
 
 
 def in_lanes(function: Callable[[A], B], jobs: Iterable[A]) -> Iterator[B]:
