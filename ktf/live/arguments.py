@@ -3,6 +3,7 @@
 import math
 import time as clock
 from collections.abc import Iterable, Mapping
+from datetime import date
 from numbers import Integral, Real
 from typing import Any
 
@@ -21,7 +22,7 @@ def identifier(value: Any, what: str) -> str:
     """An id as text: 7, 7.0 and " 7" are all "7"."""
     if isinstance(value, str):
         text = value.strip()
-    elif _is_number(value) and abs(value) < 10**100:
+    elif _is_number(value) and -1e38 < value < 1e38:
         text = str(int(value) if value == int(value) else value)
     else:
         raise UserError(f"{what} must be text or a finite number, not {_shown(value)}.")
@@ -73,9 +74,11 @@ def moment(time: Any) -> float:
         return clock.time()
     if _is_missing(time):
         return math.nan
-    if isinstance(time, Real) and not (_is_number(time) and EARLIEST <= float(min(max(time, -1e99), 1e99)) <= LATEST):
-        raise UserError("A time given as a number counts seconds since 1970, and must fall in the years 1 to 9999.")
-    return instant(time)
+    if isinstance(time, str | date | np.datetime64):
+        return instant(time)
+    if _is_number(time) and EARLIEST <= time <= LATEST:
+        return float(time)
+    raise UserError("A time must be a datetime, ISO 8601 text, or seconds since 1970 within the years 1 to 9999.")
 
 
 def count(value: Any, what: str) -> int:
@@ -100,7 +103,7 @@ def _is_list(value: Any) -> bool:
 
 
 def _is_missing(value: Any) -> bool:
-    return pd.isna(value) is True or pd.isna(value) is np.True_
+    return pd.api.types.is_scalar(value) and bool(pd.isna(value))
 
 
 def _shown(value: Any) -> str:

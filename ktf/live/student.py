@@ -110,7 +110,9 @@ class Student:
         for first in range(0, len(logits), _QUESTIONS_AT_ONCE):
             part = slice(first, first + _QUESTIONS_AT_ONCE)
             count = len(logits[part])
-            batch = _batch({name: values[part] for name, values in questions.items()}, np.zeros(count), [time] * count)
+            batch = _batch(
+                {name: values[part] for name, values in questions.items()}, np.zeros(count), np.full(count, time)
+            )
             logits[part] = self._run(self._classroom.predictor.ask, self._record.memory, batch).numpy()[0]
         if self._restored and np.isnan(logits).any():
             raise StateError
@@ -142,6 +144,6 @@ class Student:
 
 
 def _batch(questions: Arrays, correct: Any, time: Any) -> Arrays:
-    columns = {"correct": np.asarray(correct, np.float32), "time": np.asarray(time, np.float64)}
-    columns["mask"] = np.ones(len(correct), bool)
-    return {name: values[None] for name, values in (questions | columns).items()}
+    answers = {"correct": np.asarray(correct, np.float32), "time": np.asarray(time, np.float64)}
+    batch: Arrays = {**questions, **answers, "mask": np.ones(len(correct), bool)}
+    return {name: values[None] for name, values in batch.items()}

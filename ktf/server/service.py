@@ -1,0 +1,123 @@
+"""What each request means, in terms of the Python API."""
+
+import base64
+from collections.abc import Iterator
+from contextlib import contextmanager
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from fastapi.exceptions import RequestValidationError
+
+from ktf import __version__
+from ktf.data.log import DTYPES
+from ktf.data.questions import Questions
+from ktf.errors import UserError
+from ktf.explain import explain, methods
+from ktf.live import StateError, Student
+from ktf.saving.run import fingerprint
+from ktf.server import limits
+from ktf.server.schemas import AboutStudent, Answer, ToExplain, ToObserve, ToPredict, ToRecommend
+from ktf.tracer import Tracer
+
+Reply = dict[str, Any]
+_STUDENT = "student"
+
+
+class Service:
+    def __init__(self, tracer: Tracer) -> None:
+        self._tracer = tracer
+        model = tracer.model
+        self.information = {
+            "model": tracer.name,
+            "fingerprint": fingerprint(model),
+            "version": __version__,
+            "items": len(model.vocabulary.items),
+            "skills": len(model.vocabulary.skills),
+            "settings": model.config.model_dump(mode="json"),
+            "limits": {
+                "body_bytes": limits.MAX_BODY_BYTES,
+                "history": limits.MAX_HISTORY,
+                "explained_history": limits.MAX_EXPLAINED_HISTORY,
+                "items": limits.MAX_ITEMS,
+                "recommendations": limits.MAX_RECOMMENDATIONS,
+            },
+        }
+
+    def warm_up(self) -> None:
+        """Trace the graphs now, so that no student waits for it."""
+        item = self._tracer.model.vocabulary.items[0]
+        state = self.observe(ToObserve(item=item, correct=1))["state"]
+        self.recommend(ToRecommend(state=state, candidates=[item, "an unseen item"]))
+        self.explain(ToExplain(history=[Answer(item=item, correct=1)] * 2))
+
+    def observe(self, request: ToObserve) -> Reply:
+        with _blaming("item"):
+            student = self._student(request)
+            student.observe(request.item, request.correct, request.skills, request.time)
+            return {"state": base64.b64encode(student.to_bytes()).decode(), "answers": student.answers}
+
+    def predict(self, request: ToPredict) -> Reply:
+        with _blaming("skills"):
+            student = self._student(request)
+            return {"probabilities": student.predict(request.items, request.skills, request.time).tolist()}
+
+    def mastery(self, request: AboutStudent) -> Reply:
+        with _blaming("time"):
+            return {"mastery": self._student(request).mastery(request.time).to_dict("records")}
+
+    def recommend(self, request: ToRecommend) -> Reply:
+        with _blaming("skills"):
+            student = self._student(request)
+            chosen = student.recommend(request.n, request.candidates, request.skills, request.target, request.time)
+            return {"recommendations": [each._asdict() for each in chosen]}
+
+    def explain(self, request: ToExplain) -> Reply:
+        predictor, log = self._tracer.predictor, _log(_in_order(request.history))
+        if request.step is not None and request.step > len(log):
+            raise _invalid("step", UserError(f"The history's steps are 1 to {len(log):,}."))
+        with _blaming("method"):
+            method = methods.choose(predictor.model, request.method)
+        with _blaming("skill"):
+            found = explain(predictor, log, _STUDENT, request.step, request.skill, method)
+        return {"probability": found.probability, "relevance": found.relevance.tolist(), "method": method}
+
+    def _student(self, request: AboutStudent) -> Student:
+        if request.state is not None:
+            return self._tracer.restore(request.state)
+        student, history = self._tracer.start(), _in_order(request.history or [])
+        if history:
+            items, skills, correct, time = _columns(history)
+            student.absorb(Questions(np.arange(len(history)), items, skills), correct, time)
+        return student
+
+
+def _in_order(history: list[Answer]) -> list[Answer]:
+    """Like a log, a history is put in time order if it has all its times."""
+    return history if any(answer.time is None for answer in history) else sorted(history, key=attrgetter("time"))
+
+
+def _columns(history: list[Answer]) -> tuple[list[str], list[list[str]], np.ndarray, np.ndarray]:
+    items, skills, correct, time = zip(*map(attrgetter("item", "skills", "correct", "time"), history), strict=True)
+    return list(items), list(skills), np.array(correct), np.array(time, float)
+
+
+def _log(history: list[Answer]) -> pd.DataFrame:
+    items, skills, correct, time = _columns(history)
+    moments = (time * 1e6).round().astype("datetime64[us]")
+    columns = ([_STUDENT] * len(items), items, skills, correct, moments)
+    return pd.DataFrame({name: pd.array(values, DTYPES[name]) for name, values in zip(DTYPES, columns, strict=True)})
+
+
+@contextmanager
+def _blaming(field: str) -> Iterator[None]:
+    """The schema has checked each field alone, which leaves only the state and `field` to be at fault."""
+    try:
+        yield
+    except UserError as error:
+        raise _invalid("state" if isinstance(error, StateError) else field, error) from None
+
+
+def _invalid(field: str, error: UserError) -> RequestValidationError:
+    return RequestValidationError([{"loc": ("body", field), "type": "value_error", "ctx": {"error": error}}])

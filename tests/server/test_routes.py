@@ -1,0 +1,157 @@
+"""Each route gives what the Python API gives, and names the field that is wrong."""
+
+import base64
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ktf
+
+ANSWER = {"item": "q1", "correct": True}
+
+
+@pytest.fixture(scope="module")
+def log():
+    return ktf.simulate(students=1, answers=30, skills=5, items=30, seed=4).log
+
+
+@pytest.fixture(scope="module")
+def history(log):
+    return json.loads(log[["item", "skills", "correct", "time"]].to_json(orient="records", date_format="iso"))
+
+
+def post(client, path, **body):
+    reply = client.post(path, json=body)
+    assert reply.status_code == 200, reply.text
+    return reply.json()
+
+
+def test_a_state_passed_between_replicas_gives_the_offline_predictions(client, serving, tracer, log, history):
+    state, served = None, []
+    with serving() as other:
+        for answer in history:
+            served += post(client, "/predict", state=state, items=[answer["item"]], time=answer["time"])[
+                "probabilities"
+            ]
+            observed = post(other, "/observe", state=state, **answer)
+            state = observed["state"]
+    np.testing.assert_allclose(served, tracer.predict(log)["probability"], atol=1e-4)
+    assert observed["answers"] == tracer.restore(base64.b64decode(state)).answers == 30
+
+
+def test_a_history_is_put_in_time_order(client, tracer, log, history):
+    last = history[-1]
+    for earlier in (history[:-1], history[-2::-1]):
+        served = post(client, "/predict", history=earlier, items=[last["item"]], time=last["time"])["probabilities"]
+        assert served == pytest.approx([tracer.predict(log)["probability"].iloc[-1]], abs=1e-4)
+
+
+def test_mastery_and_recommendations(client, tracer, log, history):
+    at = "2027-01-01"
+    served = pd.DataFrame(post(client, "/mastery", history=history, time=at)["mastery"])
+    expected = tracer.mastery(log, at=at).drop(columns="student")
+    pd.testing.assert_frame_equal(served, expected, check_dtype=False, atol=1e-4)
+    options = {"n": 2, "candidates": ["q1", "q2", "q3", 5], "target": 0.5, "time": at}
+    served = post(client, "/recommend", history=history, **options)["recommendations"]
+    assert served == [pytest.approx(each._asdict(), abs=1e-4) for each in tracer.start(log).recommend(**options)]
+
+
+@pytest.mark.parametrize("options", [{}, {"step": 1}, {"step": 7, "method": "occlusion"}, {"skill": "skill2"}])
+def test_explanations(client, tracer, log, history, options):
+    served, expected = post(client, "/explain", history=history, **options), tracer.explain(log, "s1", **options)
+    assert served["probability"] == pytest.approx(expected.probability, abs=1e-5)
+    assert served["relevance"] == pytest.approx(expected.relevance, abs=1e-5)
+
+
+def test_health_model_and_a_docs_page_that_needs_no_other_host(client):
+    assert client.get("/health").json() == {"status": "ok"}
+    assert client.get("/model").json().items() >= {"model": "hybrid", "items": 30, "skills": 5}.items()
+    assets = re.findall(r'(?:src|href)="([^"]+)"', client.get("/docs").text)
+    assert assets and all(asset.startswith("/") for asset in assets)
+    assert all(client.get(asset).status_code == 200 for asset in assets)
+
+
+def test_the_examples_on_the_docs_page_work(client):
+    description = client.get("/openapi.json").json()
+    for path in ("/observe", "/predict", "/mastery", "/recommend", "/explain"):
+        name = description["paths"][path]["post"]["requestBody"]["content"]["application/json"]["schema"]["$ref"]
+        assert post(client, path, **description["components"]["schemas"][name.rpartition("/")[2]]["examples"][0])
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "field"),
+    [
+        ("/observe", {"item": "q1"}, ["correct"]),
+        ("/observe", ANSWER | {"correct": "false"}, ["correct"]),
+        ("/observe", ANSWER | {"item": "\ud800"}, ["item"]),
+        ("/observe", ANSWER | {"time": float("nan")}, ["time"]),
+        ("/observe", ANSWER | {"time": 1.7e12}, ["time"]),
+        ("/observe", ANSWER | {"time": {"year": 2026}}, ["time"]),
+        ("/observe", ANSWER | {"skills": list(range(65))}, ["skills"]),
+        ("/observe", ANSWER | {"stat": "typo"}, ["stat"]),
+        ("/mastery", {"history": [ANSWER, {"item": "q1", "correct": 2}]}, ["history", 1, "correct"]),
+        ("/mastery", {"history": [ANSWER] * 20_001}, ["history"]),
+        ("/mastery", {"history": [], "state": "AAAA"}, ["state"]),
+        ("/predict", {"items": "q1"}, ["items"]),
+        ("/predict", {"items": ["q1", None]}, ["items", 1]),
+        ("/predict", {"items": ["q1"] * 20_001}, ["items"]),
+        ("/predict", {"items": ["q1"], "skills": []}, ["skills"]),
+        ("/recommend", {"candidates": ["q1"] * 20_001}, ["candidates"]),
+        ("/recommend", {"skills": [["add"]]}, ["skills"]),
+        ("/recommend", {"target": float("nan")}, ["target"]),
+        ("/recommend", {"n": True}, ["n"]),
+        ("/explain", {"history": []}, ["history"]),
+        ("/explain", {"history": [ANSWER], "step": 2}, ["step"]),
+        ("/explain", {"history": [ANSWER], "skill": "none"}, ["skill"]),
+        ("/explain", {"history": [ANSWER], "method": "attention"}, ["method"]),
+    ],
+)
+def test_a_bad_request_names_the_field(client, path, body, field):
+    reply = client.post(path, content=json.dumps(body), headers={"Content-Type": "application/json"})
+    assert reply.status_code == 422
+    assert [error["loc"] for error in reply.json()["detail"]] == [["body", *field]]
+
+
+def test_an_unusable_state_says_to_replay(client, trained):
+    good = post(client, "/observe", **ANSWER)["state"]
+    for state in (good[:-8], "not base64", "", 7, base64.b64encode(trained("dkt").start().to_bytes()).decode()):
+        reply = client.post("/predict", json={"state": state, "items": ["q1"]})
+        [error] = reply.json()["detail"]
+        assert (reply.status_code, error["loc"], error["type"]) == (422, ["body", "state"], "bad_state")
+        assert "Replay" in error["msg"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [b"", b"{", b"[]", b"\xff\xfe\xfd", b"[" * 100_000, b'{"time": 1' + b"0" * 5000 + b"}", b'{"\\ud800": 1}'],
+    ids=range(7),
+)
+def test_a_body_that_is_no_json_object(client, body):
+    reply = client.post("/mastery", content=body, headers={"Content-Type": "application/json"})
+    assert reply.status_code in (400, 422) and reply.json()["detail"]
+
+
+def test_a_missing_content_type_is_named(client):
+    assert "Content-Type: application/json" in client.post("/mastery", content=b"{}").text
+
+
+def test_generated_requests_get_documented_replies(client):
+    schemathesis = pytest.importorskip("schemathesis")
+    from hypothesis import HealthCheck, given, settings
+    from schemathesis.checks import not_a_server_error
+    from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
+
+    schema = schemathesis.openapi.from_dict(client.get("/openapi.json").json())
+    checks = [not_a_server_error, status_code_conformance, response_schema_conformance]
+    for path in ("/observe", "/predict", "/mastery", "/recommend", "/explain"):
+        cases = [schema[path]["POST"].as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
+
+        @settings(max_examples=12, derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
+        @given(cases[0] | cases[1])
+        def run(case):
+            case.call_and_validate(base_url=str(client.base_url), checks=checks)
+
+        run()
