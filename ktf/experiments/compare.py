@@ -58,7 +58,8 @@ def paired(
 ) -> dict[str, Figures]:
     """Figures for each label, all None if it was not run. Differences are from `reference`, by default the best."""
     correct, student = answers.correct[answers.scored], answers.student[answers.scored]
-    rows, samples = {}, {}
+    rows: dict[str, Figures] = {}
+    samples = {}
     for label, outcome in outcomes.items():
         probability, metrics = outcome.probability[answers.scored], outcome.metrics
         samples[label] = resampled_auc(correct, probability, student)
@@ -79,7 +80,7 @@ def paired(
 
 def ranking(rows: Mapping[str, Figures], description: str) -> Table:
     """The table that `ktf compare` prints, with the best model first."""
-    records = [{"model": label} | rows[label] for label in sorted(rows, key=lambda label: _rank(rows[label]))]
+    records = sorted(({"model": label, **row} for label, row in rows.items()), key=_rank)
     cells = [
         {
             "model": row["model"],

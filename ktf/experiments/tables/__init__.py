@@ -18,6 +18,8 @@ TABLES = {
     "benchmarks": "every model on every benchmark",
     "sakt_ablations": "SAKT without each of its parts",
     "convolution": "the convolutional models against DKT, in AUC and in time",
+    "pretraining": "each kind of pre-training, into DKT, DKVMN and GKT",
+    "leaks": "the AUC that each known leak adds",
 }
 
 

@@ -1,0 +1,52 @@
+"""Putting pre-trained vectors into a model."""
+
+import keras
+import numpy as np
+
+from ktf.data.vocabulary import RESERVED
+from ktf.errors import UserError
+from ktf.layers.exercise_embedding import ExerciseEmbedding
+from ktf.models import Model
+
+_SPREAD = 0.2
+
+
+def tables_of(model: Model) -> list[ExerciseEmbedding]:
+    """The embeddings that can start from pre-training. One that starts at zero holds biases, and is left alone."""
+    layers = [layer for layer in model._flatten_layers() if isinstance(layer, ExerciseEmbedding)]
+    tables = [layer for layer in layers if layer.size > 1 and (layer.skills.numpy().any() or _own(layer).numpy().any())]
+    if not tables and not hasattr(model, "learn_graph"):
+        raise UserError("This model has no embeddings of items or skills to pre-train. Leave out the setting pretrain.")
+    return tables
+
+
+def transfer(model: Model, items: np.ndarray, skills: np.ndarray, seed: int) -> list[keras.Variable]:
+    """Fill the model's tables from a vector for each row of its vocabulary. Returns the tables that were filled."""
+    rng, filled = np.random.default_rng(seed), []
+    for layer in tables_of(model):
+        source = skills if layer.items is None else items
+        projection = np.hstack([_projection(source[RESERVED:], layer.size, rng) for _ in range(layer.copies)])
+        projection *= _scale(layer)
+        layer.skills.assign(skills @ projection)
+        if layer.items is not None:
+            layer.items.assign(items @ projection)
+        filled.append(_own(layer))
+    if hasattr(model, "learn_graph"):
+        model.learn_graph(items, skills)
+    return filled
+
+
+def _own(layer: ExerciseEmbedding) -> keras.Variable:
+    return layer.skills if layer.items is None else layer.items
+
+
+def _scale(layer: ExerciseEmbedding) -> float:
+    return _SPREAD
+
+
+def _projection(vectors: np.ndarray, width: int, rng: np.random.Generator) -> np.ndarray:
+    """A map to `width` values with a mean square of 1 that keeps the vectors' main directions, turned at random."""
+    powers, axes = np.linalg.eigh(vectors.T.astype(np.float64) @ vectors / max(len(vectors), 1))
+    powers, axes = powers[-width:], axes[:, -width:]
+    turn = np.linalg.qr(rng.normal(size=(width, len(powers))))[0].T
+    return axes @ turn * np.sqrt(width / max(powers.sum(), 1e-12))
