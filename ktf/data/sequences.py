@@ -66,6 +66,16 @@ class Sequences:
         offsets = np.concatenate([[0], np.cumsum(stops - starts)])
         return self._take(np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], stops - starts), offsets)
 
+    def of_students(self, students: np.ndarray) -> "Sequences":
+        """Only these students, numbered afresh."""
+        return self.slices(self.offsets[students], self.offsets[students + 1])
+
+    def shards(self, size: int) -> list[np.ndarray]:
+        """The students who have rows, dealt into groups of about `size` rows at most."""
+        students = np.flatnonzero(self.lengths)
+        count = min(-(-len(self) // size), len(students))
+        return [students[first::count] for first in range(count)]
+
     def _take(self, rows: np.ndarray, offsets: np.ndarray) -> "Sequences":
         question, correct, time, bundled = (
             column[rows] for column in (self.question, self.correct, self.time, self.bundled)

@@ -1,9 +1,11 @@
 """The base of layers that keep running statistics of a student's whole history."""
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from ktf.data.pipeline import Batch
+from ktf.data.sequences import Arrays
 
 State = dict[str, tf.Tensor]  # everything kept about some students; each tensor's first axis is the student
 
@@ -16,6 +18,10 @@ class Features(keras.layers.Layer):
     """
 
     names: tuple[str, ...]
+
+    def held_out(self, batch: Arrays, students: np.ndarray) -> Arrays:
+        """Further entries for a batch of the training `students`, such as statistics that leave them out."""
+        return {}
 
     def start(self, rows: tf.Tensor) -> State:
         """The state of students who have answered nothing."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ktf.data.difficulty import fit_ease
+from ktf.data.item_profiles import CODE, COLUMNS, FOLDS, fit_profiles
 from ktf.data.pipeline import Batch
 from ktf.data.sequences import Arrays, Sequences
 from ktf.data.vocabulary import PADDING, Vocabulary
@@ -16,7 +16,7 @@ from ktf.layers.tally import Tally
 
 # For each tally, its sums and their decays. "surprise" is the result minus the chance that was expected.
 SUMS = {
-    "latest": {"answers": 1, "item": 0, "time": 0},
+    "latest": {"answers": 1, "item": 0, "time": 0} | {f"code_{i}": 0 for i in range(CODE)},
     "overall": {"wins": 1, "surprise": 1, "weight": 1, "fast": 0.5, "quick": 0.8, "slow": 0.95, "slower": 0.99},
     "skill": {
         "answers": 1,
@@ -48,17 +48,22 @@ class HistoryFeatures(Features):
         self.vocabulary, self.times, self.difficulty = vocabulary, times, difficulty
         slots = {"skill": min(vocabulary.skill_count, _SLOTS["skill"]), "item": _SLOTS["item"]}
         self.tallies = {name: Tally(list(sums.values()), slots.get(name, 1)) for name, sums in SUMS.items()}
-        self.skill_ease, self.item_ease = (
+        self.skill_ease, self.item_profiles = (
             self.add_weight(shape=shape, initializer="zeros", trainable=False)
-            for shape in ((vocabulary.skill_count, 2), (vocabulary.item_count, 3))
+            for shape in ((vocabulary.skill_count, 2), (vocabulary.item_count, len(COLUMNS) + CODE))
         )
         self.built = True
 
-    def learn(self, training: Sequences, hidden: float) -> Arrays:
-        ease = fit_ease(training, self.vocabulary, hidden)
-        self.skill_ease.assign(ease.skills)
-        self.item_ease.assign(ease.items * self.difficulty)
-        return {"item_ease": ease.out_of_fold * np.float16(self.difficulty)}
+    def learn(self, training: Sequences, common: int, hidden: float) -> None:
+        profiles = fit_profiles(training, self.vocabulary, common, hidden)
+        self.skill_ease.assign(profiles.skills)
+        self.item_profiles.assign(profiles.items * self.difficulty)
+        self._held_out = profiles.held_out
+
+    def held_out(self, batch: Arrays, students: np.ndarray) -> Arrays:
+        return {
+            "profile": self._held_out[students[:, None] % FOLDS, batch["item"]].astype(np.float32) * self.difficulty
+        }
 
     def start(self, rows: tf.Tensor) -> State:
         return {name: tally.empty(rows) for name, tally in self.tallies.items()}
@@ -95,16 +100,16 @@ class HistoryFeatures(Features):
         tags = _double(batch["skills"] != PADDING)
         shares = tf.math.divide_no_nan(tags, tf.reduce_sum(tags, axis=-1, keepdims=True))
 
-        latest = single(before("latest", everything, answers=one, item=key, time=time))
+        profile = batch["profile"] if "profile" in batch else tf.gather(self.item_profiles.value, batch["item"])
+        known = dict(zip(COLUMNS, tf.unstack(_double(profile[..., :-CODE]), axis=-1), strict=True))
+        code = {f"code_{i}": values for i, values in enumerate(tf.unstack(_double(profile[..., -CODE:]), axis=-1))}
+        latest = single(before("latest", everything, answers=one, item=key, time=time, **code))
         index, retry = latest["answers"], latest["item"] == key
         gap = _elapsed(latest["time"], time)
         pause = gaps.coarse(gap)
 
-        item_ease = _double(
-            batch["item_ease"] if "item_ease" in batch else tf.gather(self.item_ease.value, batch["item"])
-        )
         skill_ease = _double(tf.gather(self.skill_ease.value, batch["skills"]))
-        own_ease = tf.where(retry, item_ease[..., 1], item_ease[..., 0])
+        own_ease = tf.where(retry, known["retry_ease"], known["ease"])
         ease = own_ease + mean(tf.where(retry[..., None], skill_ease[..., 1], skill_ease[..., 0]))
 
         surprise, weight = _surprise(right, ease)
@@ -143,10 +148,11 @@ class HistoryFeatures(Features):
         rested = _elapsed(skill["time"], latest["time"][..., None]) + pause[..., None] * tf.minimum(skill["answers"], 1)
         context = [
             expected,
-            item_ease[..., 2] / 4,
+            known["answers"],
             ease,
             own_ease,
-            item_ease[..., 0],
+            *(known[name] for name in COLUMNS if name not in ("answers", "retry_ease")),
+            tf.add_n([values * latest[name] for name, values in code.items()]),
             ability,
             in_skill,
             _double(retry),
@@ -163,6 +169,7 @@ class HistoryFeatures(Features):
             *record(item, index),
             _log(pause / gaps.SAME_SITTING, 3),
             mean(_log(rested / gaps.SAME_SITTING, 3)),
+            *code.values(),
         ]
         took = tf.where((gap > 0) & (pause == 0), tf.math.log(gap / 40 + 0.02) / 2, 0)
         outcome = [2 * _surprise(right, expected)[0], took, took * result]

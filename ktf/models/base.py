@@ -1,14 +1,13 @@
 """What every model is."""
 
 import random
-from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import keras
 import tensorflow as tf
 
 from ktf.data.pipeline import BATCH_SPEC, Batch
-from ktf.data.sequences import Arrays, Sequences
+from ktf.data.sequences import Sequences
 from ktf.data.vocabulary import Vocabulary
 from ktf.layers.features import Features, State
 from ktf.models import config, windowed
@@ -34,6 +33,8 @@ class Model(keras.Model):
     explanation: ClassVar[str] = "occlusion"  # the most faithful way to explain this model
     # Whether `call` predicts unmasked questions after the real answers, each as if it came next. See `layers.order`.
     takes_trailing_questions: ClassVar[bool] = False
+    # A method `solve(training, seed)`, for a model that is fitted by a solver of its own and not by gradient descent.
+    solve: Any = None
 
     def __init__(self, config: Any, vocabulary: Vocabulary) -> None:
         super().__init__(autocast=False)  # or Keras would round times to float32, which is to the nearest two minutes
@@ -60,16 +61,8 @@ class Model(keras.Model):
         """Defaults that depend on the size and shape of the training answers. A user's settings override them."""
         return {}
 
-    def learn_statistics(self, training: Sequences) -> Arrays | None:
-        """Fit whatever is counted and not learned by gradient. Keep it in non-trainable weights, so that it is saved.
-
-        It may return a value for each training answer, such as an out-of-fold one, for `features` to find in the batch.
-        """
-        return None
-
-    def solve(self, training: Sequences, validate: Callable[[], float] | None, seed: int) -> bool:
-        """Fit by a solver of the model's own and return True. `validate` gives the present weights' validation AUC."""
-        return False
+    def learn_statistics(self, training: Sequences) -> None:
+        """Fit whatever is counted and not learned by gradient. Keep it in non-trainable weights, to have it saved."""
 
     def logits_and_penalty(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor | float]:
         """Training logits, and a further loss term, summed over the batch's answers."""

@@ -1,7 +1,5 @@
 """The best logistic regression of Gervet et al. (2020)."""
 
-from collections.abc import Callable
-
 import numpy as np
 import tensorflow as tf
 from scipy import optimize, sparse
@@ -54,7 +52,7 @@ class BestLR(CountModel):
         which, values = self.terms(questions)
         return tf.reduce_sum(tf.gather(self.coefficients.value, which) * values, axis=-1)
 
-    def solve(self, training: Sequences, validate: Callable[[], float] | None, seed: int) -> bool:
+    def solve(self, training: Sequences, seed: int) -> None:
         """The loss is convex, so L-BFGS finds its one minimum."""
         design = sparse.vstack([self._design(training, start) for start in range(0, len(training), 2**18)], "csr")
         sign, penalty = 2.0 * training.correct - 1, self.config.penalty
@@ -69,7 +67,6 @@ class BestLR(CountModel):
 
         best = optimize.minimize(loss, np.zeros(len(scale)), jac=True, method="L-BFGS-B", options={"ftol": 1e-6})
         self.coefficients.assign(best.x * scale)
-        return True
 
     def _design(self, training: Sequences, start: int) -> sparse.csr_array:
         batch = training.batch(np.array([start]), np.array([min(start + 2**18, len(training))]))

@@ -1,6 +1,5 @@
 """Bayesian knowledge tracing (Corbett and Anderson 1995)."""
 
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import keras
@@ -35,10 +34,9 @@ class BKT(RecurrentModel):
         shape = (vocabulary.skill_count, len(hidden_markov.PARAMETERS))
         self.values = self.add_weight(shape=shape, initializer=keras.initializers.Constant(0.2), trainable=False)
 
-    def solve(self, training: Sequences, validate: Callable[[], float] | None, seed: int) -> bool:
+    def solve(self, training: Sequences, seed: int) -> None:
         runs = hidden_markov.Runs(training, self.vocabulary.skill_count)
         self.values.assign(hidden_markov.fit(runs, self.config.forgetting, self.config.bound, self.config.starts, seed))
-        return True
 
     def parameters(self) -> list[dict[str, Any]]:
         rows = zip(self.vocabulary.skills, self.values.numpy()[RESERVED:].tolist(), strict=True)

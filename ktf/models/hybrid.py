@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from ktf.data.pipeline import Batch
-from ktf.data.sequences import Arrays, Sequences
+from ktf.data.sequences import Sequences
 from ktf.data.vocabulary import UNKNOWN, Vocabulary
 from ktf.layers.dense import Dense
 from ktf.layers.dropout import Dropout
@@ -37,6 +37,7 @@ class Hybrid(RecurrentModel):
         traces: int = 0
         edrop: float = 0.0
         deep: int = 0
+        common: int = 40
         product: bool = True
 
     @classmethod
@@ -52,8 +53,8 @@ class Hybrid(RecurrentModel):
         self.features = HistoryFeatures(vocabulary, config.times, config.difficulty)
         self.members = [Member(config, vocabulary) for _ in range(config.members)]
 
-    def learn_statistics(self, training: Sequences) -> Arrays:
-        return self.features.learn(training, self.config.hide_items)
+    def learn_statistics(self, training: Sequences) -> None:
+        self.features.learn(training, self.config.common, self.config.hide_items)
 
     def empty_memory(self, rows: tf.Tensor) -> State:
         return {"memory": tf.stack([member.empty(rows) for member in self.members], axis=1)}
@@ -103,7 +104,14 @@ class Member(keras.layers.Layer):
         vectors = self.skills(batch)
         if self.items is not None:
             vectors += self.items(
-                {**batch, "item": tf.where(batch["mask"] & (batch["context"][..., 1] == 0), UNKNOWN, batch["item"])}
+                {
+                    **batch,
+                    "item": tf.where(
+                        batch["mask"] & (batch["context"][..., 1] < np.log(self.config.common + 0.5) / 4),
+                        UNKNOWN,
+                        batch["item"],
+                    ),
+                }
             )
         return self.edrop(vectors, training=training)
 

@@ -23,11 +23,11 @@ class Display:
         if self.verbose:
             Console(stderr=True).out(message, highlight=False)
 
-    def track(self, steps: Iterable[T], total: int, epoch: int) -> Iterable[T]:
+    def track(self, steps: Iterable[T], total: int, label: str) -> Iterable[T]:
         console = Console(stderr=True)
         if not (self.verbose and console.is_terminal):
             return steps
-        return track(steps, f"epoch {epoch}", total, console=console, transient=True, refresh_per_second=4)
+        return track(steps, label, total, console=console, transient=True, refresh_per_second=4)
 
     def epoch_ended(self, epoch: int, record: Figures) -> None:
         auc = (record["validation"] or {}).get("auc")

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +10,18 @@ import keras
 import numpy as np
 
 from ktf.data.log import SKILL_NAMES
-from ktf.data.pipeline import Batch, batch_spec
 from ktf.data.questions import distinct_questions
-from ktf.data.sequences import Sequences, padded_rows, results
+from ktf.data.sequences import Sequences, results
 from ktf.data.splits import TRAIN, VALIDATION, Split
 from ktf.data.vocabulary import Vocabulary
 from ktf.errors import UserError
 from ktf.evaluation.metrics import Figures, figures, scored
-from ktf.evaluation.prediction import Predictor, replay_groups
-from ktf.layers.running import Graph, each_in_lanes
+from ktf.evaluation.prediction import Predictor
 from ktf.models import Model
+from ktf.training.annotation import Annotator
 from ktf.training.checkpoint import Progress
 from ktf.training.display import Display
-from ktf.training.loop import Trainer, not_finite, score
+from ktf.training.loop import Trainer, not_finite
 from ktf.training.steps import answer_loss
 
 # Gives a new model its starting weights, from the training answers alone, and returns those to train slowly.
@@ -83,11 +82,13 @@ def fit(
     if recipe.earlier:
         _inherit(model, recipe.earlier)
     slowed = recipe.prepare(model, training, recipe.seed, display) if recipe.prepare else ()
-    training = with_features(model, replace(training, features=model.learn_statistics(training) or {}))
+    model.learn_statistics(training)
+    annotate = model.features and Annotator(model.features)
     fitted = Fitted(Predictor(model), split, sequences)
     validate = fitted.validation if split.has(VALIDATION) else None
     started = time.perf_counter()
-    if model.solve(training, validate and (lambda: score(fitted.validation())), recipe.seed):
+    if model.solve:
+        model.solve(annotate(training, np.arange(len(training.lengths))) if annotate else training, recipe.seed)
         record = {"seconds": time.perf_counter() - started, "loss": None, "validation": validate and validate()}
         fitted.progress.epochs.append(record | {"score": 0.0})
         display.epoch_ended(1, record)
@@ -95,7 +96,7 @@ def fit(
         trainer = Trainer(
             model, answer_loss(model), config, recipe.seed, validate, slowed, checkpoint, display, stop_after
         )
-        fitted.progress = trainer.run(training)
+        fitted.progress = trainer.run(training, annotate)
     return fitted
 
 
@@ -110,34 +111,6 @@ def encode(split: Split, learned: np.ndarray, earlier: Vocabulary | None = None)
     wins = np.bincount(questions.of_row[learned & (results(split.log) == 1)], minlength=len(questions.items))
     vocabulary = Vocabulary.fit(questions, attempts, wins, split.log.attrs.get(SKILL_NAMES), earlier)
     return Sequences.of(split.log, vocabulary, questions), vocabulary
-
-
-def with_features(model: Model, training: Sequences) -> Sequences:
-    """Compute the model's features over whole histories, before these are cut into windows."""
-    features = model.features
-    if features is None:
-        return training
-
-    def scan(batch: Batch) -> Batch:
-        return features.scan(None, batch)[0]
-
-    graph = Graph(scan, batch_spec(training))
-
-    def describe(students: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        rows, mask = padded_rows(training.offsets[students], training.offsets[students + 1])
-        described = graph(training.gather(rows, mask))
-        return rows[mask], {name: values.numpy()[mask] for name, values in described.items()}
-
-    def store(students: np.ndarray) -> None:
-        rows, described = describe(students)
-        for name, values in described.items():
-            stored[name][rows] = values
-
-    groups = replay_groups(training.lengths)
-    example = describe(groups[-1][-1:])[1]
-    stored = {name: np.empty((len(training), *values.shape[1:]), np.float16) for name, values in example.items()}
-    each_in_lanes(store, groups)
-    return replace(training, features=stored)
 
 
 def _inherit(model: Model, earlier: Model) -> None:

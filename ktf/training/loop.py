@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import keras
@@ -14,6 +15,7 @@ from ktf.data.sequences import Sequences
 from ktf.errors import UserError
 from ktf.evaluation.metrics import Figures
 from ktf.models import Config
+from ktf.training.annotation import Annotator
 from ktf.training.checkpoint import Progress, read_checkpoint, write_checkpoint
 from ktf.training.display import Display
 from ktf.training.distributed import stepper_for
@@ -22,6 +24,7 @@ from ktf.training.optimizer import AdamW
 from ktf.training.steps import Loss
 
 _LEAST_GAIN = 1e-4
+_SHARD = 3_000_000  # answers
 
 
 @dataclass
@@ -38,16 +41,25 @@ class Trainer:
     display: Display = field(default_factory=Display)
     stop_after: int | None = None  # epochs, if fewer than the schedule's
 
-    def run(self, training: Sequences) -> Progress:
+    def run(self, training: Sequences, annotate: Annotator | None = None) -> Progress:
+        shards = training.shards(_SHARD)
+
+        @lru_cache(maxsize=1)
+        def shard(number: int) -> Sequences:
+            """A large log's features are worked out a shard at a time, anew in each epoch, to bound their memory."""
+            shard.cache_clear()
+            answers = training.of_students(shards[number])
+            return annotate(answers, shards[number]) if annotate else answers
+
         optimizer = AdamW(self.network.trainable_weights, self.config.weight_decay, self.slowed)
-        self.stepper = stepper_for(self.network, self.loss, optimizer, batch_spec(training))
+        self.stepper = stepper_for(self.network, self.loss, optimizer, batch_spec(shard(0)))
         state = [weight.value for weight in optimizer.weights] + optimizer.variables
         progress, best = read_checkpoint(self.checkpoint, state)
         if self.stepper.agree(len(progress.epochs)) != len(progress.epochs):
             raise UserError("This worker's checkpoint is not the chief's. All workers must see the same --output_dir.")
         try:
             while not self._finished(progress):
-                record = self._epoch(training, len(progress.epochs))
+                record = self._epoch(shard, len(shards), len(progress.epochs))
                 with optimizer.averaged():
                     record["validation"] = self.validate() if self.validate else None
                     record["score"] = self.stepper.agree(score(record["validation"], len(progress.epochs)))
@@ -71,17 +83,21 @@ class Trainer:
         stalled = len(scores) > patience and max(scores[-patience:]) < max(scores[:-patience]) + _LEAST_GAIN
         return len(scores) >= (self.stop_after or self.config.epochs) or (stalled and not waiting)
 
-    def _epoch(self, training: Sequences, number: int) -> Figures:
+    def _epoch(self, shard: Callable[[int], Sequences], shards: int, number: int) -> Figures:
         started, config = time.perf_counter(), self.config
-        epoch = Epoch(training, config, self.stepper, self.seed, number)
         slowdown = 0.0 if number < config.freeze_epochs else config.pretrained_rate
         sums = np.zeros(2)
-        for step, (batches, seeds) in enumerate(self.display.track(epoch, epoch.steps, number + 1)):
-            done = (number + step / epoch.steps) / config.epochs
-            rate = config.learning_rate * ((1 + math.cos(math.pi * done)) / 2 if config.anneal else 1)
-            sums += self.stepper(batches, seeds, (rate, rate * slowdown, max(1, config.averaging * epoch.steps)))
-            if not np.isfinite(sums[0]):
-                raise not_finite(f"The loss in epoch {number + 1}")
+        for part in range(shards):
+            epoch = Epoch(shard(part), config, self.stepper, self.seed, number * shards + part)
+            label = f"epoch {number + 1}" + f", part {part + 1} of {shards}" * (shards > 1)
+            horizon = max(1, config.averaging * epoch.steps)
+            for step, (batches, seeds) in enumerate(self.display.track(epoch, epoch.steps, label)):
+                done = (number + (part + step / epoch.steps) / shards) / config.epochs
+                rate = config.learning_rate * ((1 + math.cos(math.pi * done)) / 2 if config.anneal else 1)
+                sums += self.stepper(batches, seeds, (rate, rate * slowdown, horizon))
+                if not np.isfinite(sums[0]):
+                    raise not_finite(f"The loss in epoch {number + 1}")
+            del epoch
         return {"seconds": time.perf_counter() - started, "loss": float(sums[0] / max(sums[1], 1))}
 
 
