@@ -6,11 +6,16 @@ import os
 import sys
 import tomllib
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ktf.data.log import DTYPES, NUMBERING, SKILL_NAMES
+from ktf.data.log import NUMBERING, SKILL_NAMES
+from ktf.data.readers.delimited import Delimited
+from ktf.data.readers.files import File, checksum
+from ktf.data.readers.layouts import gradebook, lines
+from ktf.data.readers.reading import Account, Reading
+from ktf.data.readers.rows import to_log
 from ktf.errors import UserError, unknown
 from ktf.files import PathLike
 
@@ -19,17 +24,54 @@ BENCHMARKS = tuple(SOURCES)
 FOLDS = 5
 
 
+def load_folds(name: str, data_dir: PathLike | None = None, account: Account | None = None) -> list[pd.DataFrame]:
+    """A benchmark's five folds, as logs with no student in common. An `account` is told how they were read."""
+    folder = fetch(name, data_dir)
+    paths = [folder / remote for remote in SOURCES[name]["files"] if remote.endswith(".csv")]
+    files = [File(str(path), path) for path in paths]
+    reading = Reading()
+    reading.account = account or Account()
+    if name == "synthetic5":  # one matrix, cut into blocks of students
+        log = to_log(name, gradebook.read(Delimited(files[0]), reading, []), reading)
+        size = len(log) // FOLDS
+        folds = [log[start : start + size].reset_index(drop=True) for start in range(0, len(log), size)]
+    else:
+        folds, students = [], 0
+        for file in files:
+            rows = lines.read_files([file], numbered_from=students + 1)
+            rows.whole = name == "assist2017"  # half of its answers are real retries
+            students += len(rows.columns["student"].values)
+            folds.append(to_log(name, rows, reading))
+    attrs: dict[str, Any] = {}
+    if NUMBERING in folds[0].attrs:
+        attrs[NUMBERING] = checksum(fold.attrs[NUMBERING].encode() for fold in folds)
+    if "skill.json" in SOURCES[name]["files"]:
+        ids = json.loads((folder / "skill.json").read_bytes())
+        attrs[SKILL_NAMES] = {str(skill): label for label, skill in ids.items()}
+    for fold in folds:
+        fold.attrs = attrs
+    reading.account.files = len(files)
+    return folds
+
+
+def not_found(source: str) -> UserError:
+    """The error for a source that is neither a path nor a benchmark."""
+    if Path(source).suffix or Path(source).name != source:
+        return UserError(f"{source} does not exist.")
+    return UserError(f"No file or folder is named {source!r}. {unknown('benchmark', source, BENCHMARKS)}")
+
+
 def fetch(name: str, data_dir: PathLike | None = None) -> Path:
     """The folder of a benchmark's verified files. Only files that are absent are downloaded."""
     if name not in SOURCES:
         raise unknown("benchmark", name, BENCHMARKS)
     folder = _cache(data_dir) / name
     missing = {}
-    for remote, checksum in SOURCES[name]["files"].items():
+    for remote, sha256 in SOURCES[name]["files"].items():
         path, address = folder / Path(remote).name, SOURCES[name]["address"] + remote
         if not path.exists():
-            missing[address] = checksum
-        elif hashlib.sha256(path.read_bytes()).hexdigest() != checksum:
+            missing[address] = sha256
+        elif hashlib.sha256(path.read_bytes()).hexdigest() != sha256:
             raise UserError(
                 f"{path} is damaged or changed: its SHA-256 checksum differs from the published file's. "
                 f"Move it away to download it again, or replace it with {address}"
@@ -71,50 +113,3 @@ def _download(checksums: dict[str, str], folder: Path) -> None:
             raise UserError(
                 f"The download of {address} is damaged: its SHA-256 checksum is wrong. It was not kept. Try again."
             ) from error
-
-
-def load_folds(name: str, data_dir: PathLike | None = None) -> list[pd.DataFrame]:
-    """A benchmark's five folds, as logs with no student in common."""
-    import pyarrow as pa
-
-    folder = fetch(name, data_dir)
-    files = sorted(folder / f for f in SOURCES[name]["files"] if f.endswith(".csv"))
-    if name == "synthetic5":
-        rows = files[0].read_text().split()
-        ids = ",".join(map(str, range(1, 51)))
-        texts = [[x for r in rows[k * 800 : k * 800 + 800] for x in ("50", ids, r)] for k in range(5)]
-    else:
-        texts = [f.read_text().split() for f in files]
-    step, folds, n = 4 if name in ("assist2009", "assist2017") else 3, [], 0
-    for lines in texts:
-        heads = lines[::step]
-        students = [h.split(",")[1] if "," in h else str(n + i + 1) for i, h in enumerate(heads)]
-        n += len(heads)
-        who = np.repeat(np.arange(len(heads)), [x.count(",") + 1 for x in lines[1::step]])
-        item, skill, correct = (np.fromstring(",".join(lines[k::step]), int, sep=",") for k in (1, step - 2, step - 1))
-        first = np.ones(len(who), bool)
-        if name == "assist2009":
-            last, seen = None, set()
-            for i, (*key, s) in enumerate(zip(who.tolist(), item.tolist(), correct.tolist(), skill.tolist())):
-                if key == last and s not in seen:
-                    first[i] = False
-                else:
-                    last, seen = key, set()
-                seen.add(s)
-        at = np.flatnonzero(first)
-        skills = pa.ListArray.from_arrays(np.append(at, len(who)), pa.array(skill).cast(pa.string()))
-        log = pd.DataFrame(
-            {
-                "student": pd.array(pa.array(students).take(who[at]), dtype="str"),
-                "item": pd.array(pa.array(item[at]).cast(pa.string()), dtype="str"),
-                "skills": pd.arrays.ArrowExtensionArray(skills),
-                "correct": pd.array(correct[at], dtype="Int8"),
-                "time": pd.Series(pd.NaT, index=range(len(at)), dtype=DTYPES["time"]),
-            }
-        )
-        if "," not in heads[0]:
-            log.attrs[NUMBERING] = name
-        if (folder / "skill.json").exists():
-            log.attrs[SKILL_NAMES] = {str(v): k for k, v in json.loads((folder / "skill.json").read_text()).items()}
-        folds.append(log)
-    return folds

@@ -1,0 +1,114 @@
+"""A column of text that knows where each of its cells came from."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ktf.data.limits import MAX_ID_LENGTH
+from ktf.errors import UserError
+
+CODED = pa.dictionary(pa.int32(), pa.string())
+ROUNDED = r"^\d[.,]\d{1,6}E\+\d\d$"  # what a spreadsheet makes of a long number
+_BLANK = " \t\r\n\xa0\u3000\u200b\ufeff"
+_ROWS_AT_ONCE = 500_000
+
+
+class Column:
+    """Cells as codes into their distinct values, so that work on text is done once for each value.
+
+    A missing cell is empty text. `place(row)` names a row's file and line, and is only called for an error.
+    """
+
+    def __init__(self, name: str, cells: pa.Array | pa.ChunkedArray, place: Callable[[int], str]) -> None:
+        self.name, self.place = name, place
+        self.cells = cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @cached_property
+    def coded(self) -> pa.DictionaryArray:
+        """The cells, trimmed, with a dictionary of exactly the values that occur."""
+        cells = self.cells if self.cells.type == CODED else self.cells.cast(pa.string()).fill_null("").cast(CODED)
+        whole = cells.combine_chunks()
+        codes = whole.indices.to_numpy()
+        used = np.zeros(len(whole.dictionary), bool)
+        used[codes] = True
+        distinct = trim(whole.dictionary.filter(used)).dictionary_encode()
+        renumbered = np.zeros(len(used), np.int32)
+        renumbered[used] = distinct.indices.to_numpy()
+        coded = pa.DictionaryArray.from_arrays(renumbered[codes], distinct.dictionary, safe=False)
+        self.cells = pa.chunked_array([coded])
+        return coded
+
+    @property
+    def codes(self) -> np.ndarray:
+        return self.coded.indices.to_numpy()
+
+    @property
+    def values(self) -> pa.Array:
+        return self.coded.dictionary
+
+    def pieces(self) -> Iterator[pa.Array]:
+        """The cells as trimmed text, a part at a time: for columns in which most values differ."""
+        for start in range(0, len(self), _ROWS_AT_ONCE):
+            yield trim(self.cells.slice(start, _ROWS_AT_ONCE).cast(pa.string()).combine_chunks().fill_null(""))
+
+    def with_values(self, values: pa.Array, codes: np.ndarray | None = None) -> "Column":
+        """The same rows with each distinct value replaced, or with other codes into other values."""
+        cells = pa.DictionaryArray.from_arrays(self.codes if codes is None else codes.astype(np.int32), values)
+        return Column(self.name, cells, self.place)
+
+    def replace(self, pattern: str, replacement: str) -> "Column":
+        return self.with_values(pc.replace_substring_regex(self.values, pattern, replacement))
+
+    def matches(self, pattern: str) -> np.ndarray:
+        """For each row, whether its whole cell fits a regular expression, in any letter case."""
+        return flags(pc.match_substring_regex(self.values, f"^(?:{pattern})$", ignore_case=True))[self.codes]
+
+    def filter(self, keep: np.ndarray) -> "Column":
+        place = self.place
+        return Column(self.name, self.cells.filter(keep), lambda row: place(int(np.flatnonzero(keep)[row])))
+
+    def ids(self) -> "Column":
+        """The cells as ids, without the `.0` that a detour through floating point leaves on every one."""
+        self.refuse(
+            pc.greater(pc.utf8_length(self.values), MAX_ID_LENGTH),
+            f"is over {MAX_ID_LENGTH:,} characters, the limit for an id.",
+        )
+        self.refuse(
+            pc.match_substring_regex(self.values, ROUNDED),
+            "is an id that a spreadsheet has rounded. Export it again, as text.",
+        )
+        return self.with_values(without_decimals(self.values))
+
+    def refuse(self, bad_values: pa.Array | np.ndarray, problem: str) -> None:
+        """Raise an error at the first row that holds one of the flagged values, if there are any."""
+        if (bad := flags(bad_values)).any():
+            raise self.error(int(bad[self.codes].argmax()), problem)
+
+    def error(self, row: int, problem: str) -> UserError:
+        column = f", column {shorten(self.name)}" if self.name else ""
+        return UserError(f"{self.place(row)}{column}: {shorten(str(self.cells[row].as_py()))} {problem}")
+
+
+def flags(booleans: pa.Array | np.ndarray) -> np.ndarray:
+    return np.asarray(booleans, dtype=bool)
+
+
+def trim(text: pa.Array) -> pa.Array:
+    return pc.utf8_trim(text, _BLANK)
+
+
+def without_decimals(ids: pa.Array) -> pa.Array:
+    if pc.all(pc.match_substring_regex(ids, r"^(-?\d+\.0)?$")).as_py():
+        return pc.replace_substring(ids, ".0", "")
+    return ids
+
+
+def shorten(text: str) -> str:
+    """A user's text, quoted for a message."""
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")

@@ -1,0 +1,172 @@
+"""Files as bytes: found in folders and archives, decompressed, and turned into UTF-8."""
+
+import bz2
+import codecs
+import gzip
+import hashlib
+import io
+import itertools
+import lzma
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import pyarrow as pa
+
+from ktf.data.limits import MAX_LINE_BYTES, check_expansion
+from ktf.errors import UserError
+
+_BLOCK = 1 << 20
+_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": lambda stream: pa.CompressedInputStream(stream, "zstd"),
+}
+# What spreadsheets write besides UTF-8. With more candidates, short Western files are taken for other languages.
+_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1", "gb18030", "cp949", "cp932", "cp1251"]
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    path: Path  # of the file itself, or of the archive that held it
+    content: bytes | None = None  # None while the bytes are still those on disk
+
+    def open(self) -> pa.NativeFile:
+        return pa.OSFile(bytes(self.path)) if self.content is None else pa.BufferReader(self.content)
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size if self.content is None else len(self.content)
+
+    def head(self, size: int = 512) -> bytes:
+        with self.open() as stream:
+            return stream.read(size)
+
+    def blocks(self) -> Iterator[bytes]:
+        with self.open() as stream:
+            yield from iter(lambda: stream.read(_BLOCK), b"")
+
+
+@contextmanager
+def damage_reported(name: str) -> Iterator[None]:
+    """Libraries that unpack and parse raise every kind of exception on bad bytes. Make them one plain error."""
+    try:
+        yield
+    except (UserError, MemoryError, PermissionError):
+        raise
+    except Exception as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise UserError(f"{name} is damaged, cut short, or of a kind that cannot be read: {cause!r}") from error
+
+
+def find_files(path: Path) -> Iterator[File]:
+    """The file, or the visible files of a folder and its subfolders in order of name."""
+    if not path.exists():
+        raise UserError(f"{path} does not exist.")
+    if not path.is_dir():
+        yield File(str(path), path, None if path.is_file() else path.read_bytes())  # a pipe can be read only once
+        return
+    for each in sorted(path.rglob("*")):
+        if _visible(each.relative_to(path).as_posix()) and each.is_file():
+            yield File(str(each), each)
+
+
+def unpack(file: File) -> Iterator[File]:
+    """The file decompressed, or the files of an archive. A workbook stays as it is."""
+    packed, head = file.size, file.head()
+    for magic, decompressor in _DECOMPRESSORS.items():
+        if head.startswith(magic):
+            raw = file.open()
+            stream, content = decompressor(raw), io.BytesIO()
+            while block := stream.read(_BLOCK):
+                content.write(block)
+                check_expansion(file.name, raw.tell(), content.tell())
+            file = replace(file, content=content.getvalue())
+            head = file.head()
+    if head.startswith(b"PK\x03\x04"):
+        with zipfile.ZipFile(file.open()) as archive:
+            check_expansion(file.name, packed, sum(member.file_size for member in archive.infolist()))
+            if "[Content_Types].xml" in archive.namelist():
+                yield file
+                return
+            for member in sorted(archive.infolist(), key=lambda member: member.filename):
+                if _visible(member.filename) and not member.is_dir():
+                    with archive.open(member) as stream:
+                        yield File(f"{file.name}/{member.filename}", file.path, stream.read(member.file_size))
+    elif head[257:262] == b"ustar" and b"\0" in head[:100]:
+        with tarfile.open(fileobj=file.open(), mode="r:") as tar:
+            check_expansion(file.name, packed, sum(entry.size for entry in tar))
+            for entry in sorted(tar, key=lambda entry: entry.name):
+                if _visible(entry.name) and entry.isfile() and (stream := tar.extractfile(entry)):
+                    yield File(f"{file.name}/{entry.name}", file.path, stream.read())
+    else:
+        yield file
+
+
+def as_utf8(file: File, encoding: str | None) -> tuple[File, str]:
+    """The file in UTF-8, and the encoding that it had."""
+    _check_line_length(file)
+    encoding = encoding or _encoding(file)
+    if encoding == "utf-8" and _is_utf8(file):
+        return file, encoding
+    content = io.BytesIO()
+    try:
+        "".encode(encoding).decode(encoding)  # rejects codecs that are not for text
+        for text in codecs.iterdecode(file.blocks(), encoding):
+            content.write(text.encode())
+    except LookupError as error:
+        raise UserError(f"Unknown encoding {encoding!r}. Try utf-8, cp1252, cp1250, gb18030 or the like.") from error
+    except UnicodeError as error:
+        before = content.getvalue() + getattr(error, "object", b"")[: getattr(error, "start", 0)]
+        line = before.count(b"\n") + 1
+        raise UserError(
+            f"{file.name}, line {line}: not {encoding} text. Name the right one with --encoding."
+        ) from error
+    return replace(file, content=content.getvalue()), encoding
+
+
+def checksum(parts: Iterable[Any]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return f"sha256:{digest.hexdigest()[:16]}"
+
+
+def _visible(name: str) -> bool:
+    return not any(part.startswith((".", "~$", "__MACOSX")) for part in PurePosixPath(name).parts)
+
+
+def _check_line_length(file: File) -> None:
+    unbroken = 0
+    for block in file.blocks() if file.size > MAX_LINE_BYTES else []:
+        unbroken = 0 if b"\n" in block or b"\r" in block else unbroken + len(block)
+        if unbroken >= MAX_LINE_BYTES:
+            raise UserError(f"{file.name} has a line of over {MAX_LINE_BYTES >> 20} MB, which is the limit.")
+
+
+def _is_utf8(file: File) -> bool:
+    try:
+        return all("\0" not in text for text in codecs.iterdecode(file.blocks(), "utf-8"))
+    except UnicodeDecodeError:
+        return False
+
+
+def _encoding(file: File) -> str:
+    if _is_utf8(file):
+        return "utf-8"
+    from charset_normalizer import from_bytes
+
+    sample = file.head(1 << 16)
+    if b"\0" not in sample:  # in a large file, the few lines that tell encodings apart can be anywhere
+        telling = (line for block in file.blocks() if not block.isascii() for line in block.splitlines())
+        sample = b"\n".join(itertools.islice((line for line in telling if not line.isascii()), 500))[:_BLOCK]
+    best = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    if best is None:
+        raise UserError(f"{file.name} is not text in a usual encoding. If it is text, name its --encoding.")
+    return best.encoding

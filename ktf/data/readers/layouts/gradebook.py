@@ -1,0 +1,142 @@
+"""A matrix or wide gradebook: a row for each student and a column for each item, answered from left to right."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+
+from ktf.data.readers import roles
+from ktf.data.readers.column import Column, shorten
+from ktf.data.readers.files import checksum
+from ktf.data.readers.reading import Reading
+from ktf.data.readers.results import NOTHING, is_result, score
+from ktf.data.readers.rows import Rows
+from ktf.data.readers.table import Table
+from ktf.errors import UserError
+
+_SUMMARY = (
+    r"(class |overall |grand )?(totals?|sum|average|avg|mean|median|max(imum)?( points| score)?|points possible):?"
+)
+_NOT_AN_ITEM = re.compile(
+    r"(overall|final|current|unposted\w*?|max)?(total|sum|average|avg|mean|percent|percentage|score|grade|points|mark)\d*"
+    r"|total\w+|\w+total|n(in)?correct|numcorrect|rank|attempts?|age|year|gender|sex|id|index|no|number|row|unnamed\d+"
+    r"|section\w*id|timetaken|duration|state|status|(first|last|sur)name|institution|department|notes?|comments?|"
+)
+
+
+def matches(table: Table, reading: Reading) -> bool:
+    """Judged by the header: several columns that could be items, and none that lists them."""
+    if (
+        reading.chosen.keys() & {"item", "correct"}
+        or roles.candidates(table, "item")
+        or roles.candidates(table, "skills")
+    ):
+        return False
+    has_result_column = any(roles.ROLE_OF.get(name) == "correct" and "correct" in name for name in table.keys)
+    return len(_item_names(table)) > 1 and not (has_result_column and len(_item_names(table)) < 4)
+
+
+def read(table: Table, reading: Reading, others: list[Table]) -> Rows:
+    positions = roles.chosen(table, reading)
+    for role in ("student", "class", "time"):
+        if role not in positions:
+            positions[role] = roles.guess(table, role)
+    if positions["student"] is None or (table.keys[positions["student"]] == "name" and "student" not in reading.chosen):
+        positions["student"] = table.find("id") if table.has("id") else positions["student"]
+    names = {at: name for at, name in _item_names(table).items() if at not in positions.values()}
+    rows = Rows("gradebook", table.columns({str(at): at for at in {0, *names}} | positions), whole=True)
+    if "student" not in rows.columns and _holds_students(rows.columns["0"], table, reading):
+        rows.columns["student"] = rows.columns["0"]
+        names.pop(0, None)
+    rows.drop(np.all([column.matches("") for column in rows.columns.values()], axis=0), None)
+    rows.drop(
+        rows.columns["0"].matches(_SUMMARY) | rows.columns.get("student", rows.columns["0"]).matches(_SUMMARY),
+        "a summary row",
+    )
+    if not len(rows.columns["0"]):
+        raise UserError(f"{table.name} has no answers.")
+    if text := [at for at in names if not _holds_results(rows.columns[str(at)])]:
+        ignored = ", ".join(shorten(names.pop(at)) for at in text)
+        reading.account.notes.append(f"Columns left out, as they hold no results: {ignored:.300}.")
+    if len(names) < 2 or _students_repeat(rows, table):
+        raise UserError(
+            f"{roles.missing(table, ['student', 'item', 'correct'][positions['student'] is not None :])} "
+            "As a gradebook, it would need one row for each student and two or more columns of results."
+        )
+    if not any(table.names):
+        names = {at: str(number) for number, at in enumerate(names, 1)}
+    _lengthen(rows, names)
+    return rows
+
+
+def _item_names(table: Table) -> dict[int, str]:
+    if not any(table.names):
+        return {at: str(at + 1) for at in range(len(table.names))}
+    names = {
+        at: name
+        for at, name in enumerate(table.names)
+        if table.keys[at] not in roles.ROLE_OF and not _NOT_AN_ITEM.fullmatch(table.keys[at])
+    }
+    for at in list(names):  # Canvas has "17: The question" over the response, then the points possible over the score
+        if re.match(r"\d+: ", names.get(at - 1, "")) and score(names[at]) is not None:
+            names[at] = names.pop(at - 1)
+    return names
+
+
+def _holds_students(first: Column, table: Table, reading: Reading) -> bool:
+    """Whether a first column with no familiar name holds ids rather than results."""
+    if any(table.names) and not table.names[0]:
+        return True
+    values = [text for text in first.values.to_pylist() if not is_result(text)]
+    if any(score(text) is None for text in values):
+        return not _holds_results(first)
+    all_differ = len(first.values) >= len(first) - first.matches("").sum()
+    return bool(values) and all_differ and reading.options.pass_mark is None and all(map(str.isdigit, values))
+
+
+def _holds_results(column: Column) -> bool:
+    """Whether most filled cells are results or scores. The rest are then errors, and not a reason to lose the item."""
+    texts = column.values.to_pylist()
+    filled = np.array([text.casefold() not in NOTHING for text in texts])[column.codes]
+    fitting = np.array([is_result(text) or score(text) is not None for text in texts])[column.codes]
+    return 2 * (filled & fitting).sum() >= filled.sum()
+
+
+def _students_repeat(rows: Rows, table: Table) -> bool:
+    """Repeats with no time to order them by mean a row for each answer, under names that we don't know."""
+    if "student" not in rows.columns or "time" in rows.columns or len(table.parts) > 1:
+        return False
+    student = rows.columns["student"]
+    return np.bincount(student.codes[~student.matches("")], minlength=1).max() > 1
+
+
+def _lengthen(rows: Rows, names: dict[int, str]) -> None:
+    """Replace the wide columns by a row for each filled cell."""
+    wide = [rows.columns[str(at)] for at in names]
+    if twice := [name for name, count in Counter(names.values()).items() if count > 1]:
+        raise UserError(
+            f"{wide[0].place(0)}: two columns above are named {shorten(twice[0])}. Give each item its own name."
+        )
+    place, height = wide[0].place, len(wide[0])
+    cells = Column("", pa.chunked_array([column.coded for column in wide]), place)
+    grid = cells.codes.reshape(len(wide), height).T
+    filled = np.array([text.casefold() not in NOTHING for text in cells.values.to_pylist()])
+    row, item = (index.astype(np.int32) for index in np.nonzero(filled[grid]))
+    labels = pa.array(list(names.values()))
+
+    def spread(name: str, codes: np.ndarray, values: pa.Array) -> Column:
+        return Column(name, pa.DictionaryArray.from_arrays(codes, values), lambda at: place(int(row[at])))
+
+    columns = {
+        role: spread(column.name, column.codes[row], column.values)
+        for role, column in rows.columns.items()
+        if role in ("student", "class", "time")
+    }
+    if "student" not in columns:
+        columns["student"] = spread("the row's number", row, pa.array(np.arange(1, height + 1)).cast(pa.string()))
+        rows.numbering = checksum([np.ascontiguousarray(grid), str(cells.values.to_pylist()).encode()])
+    columns["item"] = spread("the header", item, labels)
+    columns["correct"] = spread("", grid[row, item], cells.values)
+    columns["correct"].place = lambda at: f"{place(int(row[at]))}, column {shorten(wide[item[at]].name)}"
+    rows.columns = columns

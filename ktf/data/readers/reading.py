@@ -1,0 +1,81 @@
+"""The options for reading a log, and the account of how it was read."""
+
+import dataclasses
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ktf.errors import UserError, unknown
+from ktf.files import PathLike
+
+ROLES = ("student", "item", "skills", "correct", "time", "order", "class", "bundle")
+
+
+@dataclass(frozen=True)
+class Options:
+    columns: str | Mapping[str, str] | None = None
+    items: Any = None  # a file or a DataFrame
+    pass_mark: float | None = None
+    time_format: str | None = None
+    time_unit: str | None = None
+    encoding: str | None = None
+    kc_model: str | None = None
+    sheet: str | None = None
+    data_dir: PathLike | None = None
+
+
+class Reading:
+    """One reading of a source: what the user asked for, and what was found, joined and dropped."""
+
+    def __init__(self, **options: Any) -> None:
+        valid = [option.name for option in dataclasses.fields(Options)]
+        if strays := [name for name in options if name not in valid]:
+            raise unknown("reading option", strays[0], valid)
+        self.options = Options(**options)
+        self.chosen = _chosen_columns(self.options.columns or {})
+        self.account = Account()
+        if self.options.pass_mark is not None and not math.isfinite(self.options.pass_mark):
+            raise UserError("--pass_mark must be a finite number.")
+
+
+@dataclass
+class Account:
+    layout: str = ""
+    files: int = 0
+    encoding: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+    joined: Counter[str] = field(default_factory=Counter)  # rows, by reason
+    dropped: Counter[str] = field(default_factory=Counter)
+    partial_credit: int = 0  # rows with a fraction for a result, counted as wrong
+    notes: list[str] = field(default_factory=list)
+
+    def changes(self) -> list[str]:
+        """Sentences on whatever makes the log differ from what its owner might expect."""
+        counts = {f"Rows joined ({reason})": count for reason, count in self.joined.items()}
+        counts |= {f"Rows dropped ({reason})": count for reason, count in self.dropped.items()}
+        counts["Rows with partial credit, counted as wrong"] = self.partial_credit
+        return [f"{what}: {count:,}." for what, count in counts.items() if count] + self.notes
+
+
+def _chosen_columns(columns: str | Mapping[str, str]) -> dict[str, str]:
+    """Column names by role. An empty name means that no column has the role."""
+    if isinstance(columns, str):
+        pairs: list[str] = []
+        for part in columns.split(","):
+            if ":" in part:
+                pairs.append(part)
+            elif pairs:
+                pairs[-1] += f",{part}"  # a comma inside a column's name
+            else:
+                raise UserError(f"--columns takes ROLE:NAME pairs, such as student:Pupil,item:Task, not {columns!r}.")
+        columns = dict(pair.split(":", 1) for pair in pairs)
+    chosen = {}
+    for given, name in columns.items():
+        role = given.strip().lower()
+        role = "skills" if role == "skill" else role
+        if role not in ROLES:
+            raise unknown("role in --columns", given, ROLES)
+        chosen[role] = "" if name is None else str(name).strip()
+    return chosen

@@ -1,0 +1,119 @@
+"""Times and sequence numbers, as 64-bit integers that sort. Instants are microseconds since 1970, in UTC."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ktf.data.readers.column import ROUNDED, Column, flags
+from ktf.data.readers.dates import NO_TIME, read_dates, without_blanks
+from ktf.data.readers.reading import Reading
+from ktf.errors import unknown
+
+_MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "min": 6e7, "h": 3.6e9, "d": 8.64e10, "excel": 8.64e10}
+_EXCEL_1970 = 25569
+_EXCEL_DAYS = (36526, 73051)  # the years 2000 to 2099
+_EPOCH_SECONDS = (1e8, 5e9)  # the years 1973 to 2128
+_CALENDAR = (-6.2e16, 2.5e17)  # the years 5 to 9892
+_COMPACT_DATES = {1: "%Y%m%d", 1e4: "%Y%m%d%H%M", 1e6: "%Y%m%d%H%M%S"}
+
+
+def read_times(column: Column, reading: Reading, unit: str | None = None) -> tuple[np.ndarray, bool]:
+    """The column's values, and whether they are instants. If they are not, they only give the order.
+
+    `unit` is the layout's own, for numbers whose size does not show it.
+    """
+    options = reading.options
+    if options.time_unit not in (None, *_MICROSECONDS):
+        raise unknown("time unit", str(options.time_unit), _MICROSECONDS)
+    if pa.types.is_timestamp(column.cells.type):
+        instants = column.cells.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
+        return instants.fill_null(NO_TIME).to_numpy(), True
+    numbers = None if "%" in (options.time_format or "") else _numbers(column)
+    if numbers is None:
+        return read_dates(column, options.time_format), True
+    known = numbers[~np.isnan(numbers) & (numbers != 0)]
+    if not len(known):
+        return np.full(len(column), NO_TIME), True
+    low, high = known.min(), known.max()
+    if options.time_unit or (unit and high < _EPOCH_SECONDS[0] * 1e3):
+        return _instants(column, numbers, options.time_unit or str(unit)), True
+    for scale, pattern in _COMPACT_DATES.items():
+        if not unit and low >= 19900101 * scale and high < 20991232 * scale:
+            return read_dates(column, pattern), True
+    in_days = "date" in column.name.lower() or (known % 1).any()
+    if in_days and _EXCEL_DAYS[0] <= low and high < _EXCEL_DAYS[1]:
+        return _instants(column, numbers, "excel"), True
+    if (instants := _by_size(column, numbers)) is not None:
+        return instants, True
+    if unit:
+        return _instants(column, numbers, unit), True
+    reading.account.notes.append(
+        f"The numbers in {column.name!r} only order the answers. If they are times, give --time_unit. "
+        "If they are durations, leave them out with --columns=time:"
+    )
+    return read_order(column), False
+
+
+def read_order(column: Column) -> np.ndarray:
+    """Sequence numbers, or dates that stand in for them."""
+    try:
+        return np.concatenate([without_blanks(piece).cast(pa.int64()).fill_null(NO_TIME) for piece in column.pieces()])
+    except pa.ArrowInvalid:
+        numbers = _numbers(column)
+    if numbers is None:
+        return read_dates(
+            column, None, "is not a sequence number. If this column is not the order, give --columns=order:"
+        )
+    return np.where(np.isnan(numbers), NO_TIME, np.unique(numbers, return_inverse=True)[1])
+
+
+def _numbers(column: Column) -> np.ndarray | None:
+    """The column as numbers, or None if it holds other text."""
+    parts: list[np.ndarray] = []
+    for piece in column.pieces():
+        text = without_blanks(piece)
+        if (
+            pc.any(pc.match_substring(text, "E+")).as_py()
+            and (rounded := flags(pc.match_substring_regex(piece, ROUNDED))).any()
+        ):
+            row = sum(map(len, parts)) + int(rounded.argmax())
+            raise column.error(row, "has been rounded by a spreadsheet. Export it again, with all its digits.")
+        try:
+            text.slice(0, 100).cast(pa.float64())  # a failing cast still visits every cell
+            numbers = text.cast(pa.float64())
+        except pa.ArrowInvalid:
+            if not pc.all(pc.match_substring_regex(text, r"^-?\d[\d,.' \x{a0}\x{202f}]*$")).as_py():
+                return None
+            text = pc.replace_substring_regex(text, r"^(\d{4,}|\d+),(\d{1,2}|\d{4,})$|^(\d{4,}),(\d+)$", r"\1\3.\2\4")
+            grouped = pc.match_substring_regex(text, r"^\d{1,3}(([,' \x{a0}\x{202f}]\d{3})+|(\.\d{3}){2,})$")
+            text = pc.if_else(grouped, pc.replace_substring_regex(text, r"\D", ""), text)
+            if not pc.all(pc.match_substring_regex(text, r"^-?\d+(\.\d*)?$")).as_py():
+                return None
+            numbers = text.cast(pa.float64())
+        parts.append(numbers.to_numpy(zero_copy_only=False))
+    numbers = np.concatenate(parts)
+    return None if np.isinf(numbers).any() else numbers
+
+
+def _by_size(column: Column, numbers: np.ndarray) -> np.ndarray | None:
+    """Epoch times, each in the unit that puts it in our age. Zero stands for no time."""
+    instants = np.full(len(numbers), NO_TIME)
+    for unit in ("s", "ms", "us", "ns"):
+        low, high = (bound * 1e6 / _MICROSECONDS[unit] for bound in _EPOCH_SECONDS)
+        fits = (low <= numbers) & (numbers < high)
+        instants[fits] = np.rint(numbers[fits] * _MICROSECONDS[unit])
+    odd = (instants == NO_TIME) & ~np.isnan(numbers) & (numbers != 0)
+    if odd.sum() >= (instants != NO_TIME).sum():
+        return None
+    if odd.any():
+        raise column.error(int(odd.argmax()), "is not an epoch time like the others. Correct it, or give --time_unit.")
+    return instants
+
+
+def _instants(column: Column, numbers: np.ndarray, unit: str) -> np.ndarray:
+    if unit == "excel":  # days, exact to about a millisecond at best and often shown with five decimals
+        numbers, unit = np.rint((numbers - _EXCEL_1970) * 86400), "s"
+    beyond = (numbers < _CALENDAR[0] / _MICROSECONDS[unit]) | (numbers > _CALENDAR[1] / _MICROSECONDS[unit])
+    if beyond.any():
+        raise column.error(int(beyond.argmax()), f"is outside the calendar when counted in {unit}. Check --time_unit.")
+    return np.nan_to_num(np.rint(numbers * _MICROSECONDS[unit]), nan=NO_TIME).astype(np.int64)
