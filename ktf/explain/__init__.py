@@ -1,1 +1,7 @@
-"""Why a model predicted what it did."""
+"""Which earlier answers a prediction rests on."""
+
+import ktf.layers  # noqa: F401  (sets TensorFlow up before anything else imports it)
+from ktf.explain.explanation import Explanation, explain
+from ktf.explain.methods import methods_of
+
+__all__ = ["Explanation", "explain", "methods_of"]

@@ -1,0 +1,5 @@
+import sys
+
+from ktf.experiments.analyses import main
+
+sys.exit(main())

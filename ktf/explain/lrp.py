@@ -1,0 +1,80 @@
+"""Layer-wise relevance propagation through an LSTM (Lu et al. 2020), as gradient times input.
+
+    linear step z = Σ a_j w_j + b    R_j = a_j w_j / (z + ε sign z) · R, where sign 0 = 1; the cell's sum is one too
+    gate times signal                the signal gets all
+    tanh                             relevance passes unchanged
+
+The forward pass below has the model's values and those rules' gradients, so one backward pass applies them all.
+"""
+
+from functools import partial
+
+import numpy as np
+import tensorflow as tf
+
+from ktf.data.pipeline import BATCH_SPEC, Batch
+from ktf.data.sequences import padded_rows
+from ktf.evaluation.prediction import Predictor
+from ktf.explain.cases import Cases
+from ktf.layers.running import Graph, each_in_lanes
+from ktf.models import Model
+from ktf.models.dkt import DKT
+
+EPSILON = 0.001
+
+
+def applies_to(model: Model) -> bool:
+    return isinstance(model, DKT)
+
+
+def relevance(predictor: Predictor, cases: Cases, epsilon: float = EPSILON) -> np.ndarray:
+    """Each answer's share of its case's logit. Several questions' logits are averaged."""
+    graph = Graph(partial(_propagate, predictor.model, epsilon=epsilon), BATCH_SPEC, BATCH_SPEC)
+    history, shares = cases.history, np.zeros(len(cases.history), np.float32)
+
+    def explain(group: np.ndarray) -> None:
+        rows, mask = padded_rows(history.offsets[group], history.offsets[group + 1])
+        shares[rows[mask]] = graph(history.gather(rows, mask), cases.asked(group)).numpy()[mask]
+
+    each_in_lanes(explain, cases.groups())
+    return shares
+
+
+def _propagate(model: DKT, batch: Batch, questions: Batch, epsilon: float) -> tf.Tensor:
+    def linear(z: tf.Tensor) -> tf.Tensor:
+        return _with_slope(z, z, tf.math.divide_no_nan(tf.abs(z), tf.abs(z) + epsilon))
+
+    def tanh(z: tf.Tensor) -> tf.Tensor:
+        return _with_slope(tf.tanh(z), z, tf.math.divide_no_nan(tf.tanh(z), z))
+
+    gates = model.lstm.gates()
+    candidate = gates.pop("candidate")
+    kernel, recurrent_kernel, bias = (tf.concat(parts, axis=-1) for parts in zip(*gates.values(), strict=True))
+    vectors, index = model.lstm_inputs(model.annotate(batch))
+    index, real = tf.transpose(index), tf.transpose(tf.cast(batch["mask"], tf.float32))[..., None]
+    gate_inputs = vectors @ kernel + bias
+    # Only the candidate passes relevance to the input, and x · ∂/∂x = xW · ∂/∂(xW), so the tape can start from xW.
+    signals = tf.gather(vectors @ candidate.kernel, index)
+    length = tf.shape(index)[0]
+
+    with tf.GradientTape(watch_accessed_variables=False) as tape:
+        tape.watch(signals)
+        steps = tf.TensorArray(tf.float32, length).unstack(signals)
+
+        def step(t: tf.Tensor, h: tf.Tensor, c: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            opening = tf.stop_gradient(tf.sigmoid(tf.gather(gate_inputs, index[t]) + h @ recurrent_kernel))
+            gate = dict(zip(gates, tf.split(opening, 3, axis=1), strict=True))
+            signal = tanh(linear(steps.read(t) + h @ candidate.recurrent_kernel + candidate.bias))
+            # Padding comes first, so writing nothing keeps the state at zero until the first answer.
+            cell = linear(gate["forget"] * c + gate["input"] * real[t] * signal)
+            return t + 1, tf.ensure_shape(gate["output"] * tanh(cell), h.shape), tf.ensure_shape(cell, c.shape)
+
+        start = model.lstm.zero_state(tf.shape(index)[1])
+        _, hidden, _ = tf.while_loop(lambda t, *_: t < length, step, (0, *start))
+        logit = tf.reduce_mean(linear(model.readout(hidden[:, None], questions)), axis=1)
+    return tf.transpose(tf.reduce_sum(signals * tape.gradient(logit, signals), axis=-1))
+
+
+def _with_slope(value: tf.Tensor, source: tf.Tensor, slope: tf.Tensor) -> tf.Tensor:
+    """`value`, whose gradient with respect to `source` is taken to be `slope`."""
+    return tf.stop_gradient(value) + (source - tf.stop_gradient(source)) * tf.stop_gradient(slope)

@@ -1,0 +1,88 @@
+"""How a prediction changes without each answer."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import tensorflow as tf
+from scipy.special import expit
+
+from ktf.data.vocabulary import PADDING
+from ktf.evaluation.prediction import Predictor
+from ktf.explain.cases import PLACES_AT_ONCE, Cases, is_windowed, view_start
+from ktf.layers.features import State
+from ktf.layers.running import in_lanes
+from ktf.models import Model
+
+SINGLY = 1000  # the latest answers, each left out alone. The cost grows with the square of this number
+_TRIALS_AT_ONCE = 64
+
+
+def applies_to(model: Model) -> bool:
+    return True
+
+
+def relevance(predictor: Predictor, cases: Cases) -> np.ndarray:
+    """Each case's probability, less what it would be had the answer never been given."""
+    probability = expit(cases.logits(predictor).astype(float)).mean(axis=1)
+    changes = [_changes(predictor, cases.take(np.array([case])), probability[case]) for case in range(len(cases))]
+    return np.concatenate(changes).astype(np.float32)
+
+
+def estimated(model: Model, answers: int) -> int:
+    """How many of so many answers are left out in groups, and not alone."""
+    return max(0, answers - _first_that_counts(model, answers) - SINGLY)
+
+
+def _first_that_counts(model: Model, answers: int) -> int:
+    return 0 if model.features else view_start(model, answers)  # features reach back beyond any window
+
+
+def _changes(predictor: Predictor, case: Cases, probability: float) -> np.ndarray:
+    model, history = predictor.model, case.history
+    first, changes = _first_that_counts(model, len(history)), np.zeros(len(history))
+    if first == len(history):
+        return changes
+    trial_of = np.concatenate([np.full(first, -1), _trials(case, first)])
+    trials, starts, members = np.unique(trial_of[first:], return_index=True, return_counts=True)
+    in_view = trial_of[view_start(model, len(history)) :]
+    at_once = np.clip(PLACES_AT_ONCE // len(in_view), 1, _TRIALS_AT_ONCE) if is_windowed(model) else _TRIALS_AT_ONCE
+
+    def jobs() -> Iterator[tuple[np.ndarray, int, State]]:
+        """Some trials, the first answer that any of them leaves out, and the state before it, which they share."""
+        state, reached = predictor.start(1), first
+        grouped = np.count_nonzero(starts < len(trial_of) - first - SINGLY)
+        for batch in np.split(trials, [*range(4, grouped, 4), *range(grouped, len(trials), at_once)]):
+            if batch.size:
+                start = first + starts[batch[0]]
+                state, reached = predictor.advance(state, history, np.array([reached]), np.array([start])), start
+                yield batch, start, state
+
+    def predict(job: tuple[np.ndarray, int, State]) -> np.ndarray:
+        batch, start, shared = job
+        rest = history.slices(np.full(len(batch), start), np.full(len(batch), len(history)))
+        rest = rest.where((trial_of[start:] != batch[:, None]).ravel())
+        state = {name: tf.repeat(values, len(batch), axis=0) for name, values in shared.items()}
+        state = predictor.advance(state, rest, rest.offsets[:-1], rest.offsets[1:])
+        if is_windowed(model):
+            # Windows are placed by counting answers, so one fewer could bring half a window of others into view.
+            state = state | {"answers": (in_view != batch[:, None]).sum(axis=1)}
+        return expit(predictor.ask(state, case.asked(np.zeros(len(batch), int))).numpy().astype(float)).mean(axis=1)
+
+    without = np.concatenate(list(in_lanes(predict, jobs())))
+    changes[first:] = ((probability - without) / members)[trial_of[first:]]
+    return changes
+
+
+def _trials(case: Cases, first: int) -> np.ndarray:
+    """For each answer from `first` on, the number of the trial that leaves it out. Numbers rise with first use.
+
+    Older answers share a trial if they agree in result, in being on a skill that is asked, and in age within a
+    factor of two. That keeps the work in proportion to the history's length.
+    """
+    history = case.history
+    age = np.arange(len(history) - first)[::-1]
+    skills = history.questions["skills"][history.question[first:]]
+    related = (np.isin(skills, case.questions["skills"]) & (skills != PADDING)).any(axis=1)
+    band = np.log2(np.maximum(age / SINGLY, 1)).astype(int)
+    return pd.factorize(np.where(age < SINGLY, -1 - age, 4 * band + 2 * related + history.correct[first:]))[0]
