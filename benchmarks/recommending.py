@@ -57,7 +57,7 @@ def practise(choose, lesson, student, ability, bank, start, luck):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--model", default=models.DEFAULT)
-    parser.add_argument("--students", type=int, default=200)
+    parser.add_argument("--students", type=int, default=100)
     parser.add_argument("--steps", type=int, default=30)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ktf.data.limits import MAX_ID_LENGTH, MAX_SKILLS_PER_ITEM
+from ktf.data.readers.column import _BLANK
 from ktf.data.sequences import instant
 from ktf.data.writing import SKILL_SEPARATOR
 from ktf.errors import UserError
@@ -21,7 +22,7 @@ EARLIEST, LATEST = -62_135_596_800, 253_402_300_799  # the years 1 to 9999, in s
 def identifier(value: Any, what: str) -> str:
     """An id as text: 7, 7.0 and " 7" are all "7"."""
     if isinstance(value, str):
-        text = value.strip()
+        text = value.strip(_BLANK)
     elif _is_number(value) and -1e38 < value < 1e38:
         text = str(int(value) if value == int(value) else value)
     else:
@@ -44,7 +45,7 @@ def listed(values: Any, what: str) -> list[Any]:
 def tags(skills: Any) -> list[str]:
     """One question's distinct skills, from a list, a single id, text joined as in a log, or nothing."""
     if isinstance(skills, str):
-        skills = [name for name in skills.split(SKILL_SEPARATOR) if name.strip()]
+        skills = [name for name in skills.split(SKILL_SEPARATOR) if name.strip(_BLANK)]
     elif not _is_list(skills):
         skills = [] if _is_missing(skills) else [skills]
     names = list(dict.fromkeys(identifier(name, "A skill") for name in skills))

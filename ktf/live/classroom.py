@@ -7,6 +7,8 @@ import pandas as pd
 
 from ktf.data.questions import distinct_questions
 from ktf.data.readers import read_log
+from ktf.data.readers.roles import ROLE_OF
+from ktf.data.readers.table import key
 from ktf.data.sequences import UNANSWERED, Arrays, results, seconds
 from ktf.errors import UserError
 from ktf.evaluation.mastery import Probes
@@ -54,12 +56,7 @@ class Classroom:
 
 
 def _one_student(history: Any) -> pd.DataFrame:
-    if isinstance(history, pd.DataFrame) and {"item", "correct"} <= set(history) <= {
-        "item",
-        "skills",
-        "correct",
-        "time",
-    }:
+    if isinstance(history, pd.DataFrame) and all(ROLE_OF.get(key(str(name))) != "student" for name in history):
         history = history.assign(student="live")
     log = read_log(history)
     if (students := log["student"].nunique()) > 1:

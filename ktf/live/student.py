@@ -144,6 +144,6 @@ class Student:
 
 
 def _batch(questions: Arrays, correct: Any, time: Any) -> Arrays:
-    answers = {"correct": np.asarray(correct, np.float32), "time": np.asarray(time, np.float64)}
-    batch: Arrays = {**questions, **answers, "mask": np.ones(len(correct), bool)}
+    answers: Arrays = {"correct": np.asarray(correct, np.float32), "time": np.asarray(time, np.float64)}
+    batch = {**questions, **answers, "mask": np.ones(len(correct), bool)}
     return {name: values[None] for name, values in batch.items()}

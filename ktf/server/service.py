@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Iterator
 from contextlib import contextmanager
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from fastapi.exceptions import RequestValidationError
 from ktf import __version__
 from ktf.data.log import DTYPES
 from ktf.data.questions import Questions
+from ktf.data.readers.ordering import arrange
 from ktf.errors import UserError
 from ktf.explain import explain, methods
 from ktf.live import StateError, Student
@@ -74,7 +74,7 @@ class Service:
             return {"recommendations": [each._asdict() for each in chosen]}
 
     def explain(self, request: ToExplain) -> Reply:
-        predictor, log = self._tracer.predictor, _log(_in_order(request.history))
+        predictor, log = self._tracer.predictor, _log(request.history)
         if request.step is not None and request.step > len(log):
             raise _invalid("step", UserError(f"The history's steps are 1 to {len(log):,}."))
         with _blaming("method"):
@@ -86,27 +86,29 @@ class Service:
     def _student(self, request: AboutStudent) -> Student:
         if request.state is not None:
             return self._tracer.restore(request.state)
-        student, history = self._tracer.start(), _in_order(request.history or [])
-        if history:
-            items, skills, correct, time = _columns(history)
-            student.absorb(Questions(np.arange(len(history)), items, skills), correct, time)
+        student = self._tracer.start()
+        if request.history:
+            items, skills, correct, time = _columns(request.history)
+            student.absorb(Questions(np.arange(len(items)), items, skills), correct, time)
         return student
 
 
-def _in_order(history: list[Answer]) -> list[Answer]:
-    """Like a log, a history is put in time order if it has all its times."""
-    return history if any(answer.time is None for answer in history) else sorted(history, key=attrgetter("time"))
-
-
 def _columns(history: list[Answer]) -> tuple[list[str], list[list[str]], np.ndarray, np.ndarray]:
-    items, skills, correct, time = zip(*map(attrgetter("item", "skills", "correct", "time"), history), strict=True)
-    return list(items), list(skills), np.array(correct), np.array(time, float)
+    """Items, skills, results and times, in the order that a log of the same answers would have."""
+    time = np.array([answer.time for answer in history], float)
+    order = arrange(np.zeros(len(time), np.int32), [_moments(time).view(np.int64)])
+    answers = [history[place] for place in order.tolist()]
+    correct = np.array([answer.correct for answer in answers])
+    return [answer.item for answer in answers], [answer.skills for answer in answers], correct, time[order]
+
+
+def _moments(seconds: np.ndarray) -> np.ndarray:
+    return (seconds * 1e6).round().astype("datetime64[us]")
 
 
 def _log(history: list[Answer]) -> pd.DataFrame:
     items, skills, correct, time = _columns(history)
-    moments = (time * 1e6).round().astype("datetime64[us]")
-    columns = ([_STUDENT] * len(items), items, skills, correct, moments)
+    columns = ([_STUDENT] * len(items), items, skills, correct, _moments(time))
     return pd.DataFrame({name: pd.array(values, DTYPES[name]) for name, values in zip(DTYPES, columns, strict=True)})
 
 

@@ -52,7 +52,7 @@ def test_a_history_needs_no_student_and_skips_open_questions(hybrid):
     expected = hybrid.start()
     expected.observe("q1", True, time=np.nan)
     expected.observe("q2", False, time=pd.NaT)
-    for given in (rows, pd.DataFrame(rows)):
+    for given in (rows, pd.DataFrame(rows).set_axis(["Question ID", "is_correct"], axis=1)):
         student = hybrid.start(given)
         assert student.answers == 2
         np.testing.assert_allclose(student.predict(ITEMS), expected.predict(ITEMS), atol=1e-6)

@@ -49,6 +49,12 @@ def test_a_history_is_put_in_time_order(client, tracer, log, history):
         assert served == pytest.approx([tracer.predict(log)["probability"].iloc[-1]], abs=1e-4)
 
 
+def test_a_history_with_some_times_missing_is_read_like_a_log(client, tracer, history):
+    patchy = [answer | {"time": None} if place % 4 == 1 else answer for place, answer in enumerate(history[::-1])]
+    served = post(client, "/predict", history=patchy, items=["q1", "q2"], time=2e9)["probabilities"]
+    assert served == pytest.approx(tracer.start(patchy).predict(["q1", "q2"], time=2e9), abs=1e-5)
+
+
 def test_mastery_and_recommendations(client, tracer, log, history):
     at = "2027-01-01"
     served = pd.DataFrame(post(client, "/mastery", history=history, time=at)["mastery"])
