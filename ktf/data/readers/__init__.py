@@ -6,14 +6,14 @@
 import logging
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from ktf.data.readers import layouts
 from ktf.data.readers.frames import from_frame
 from ktf.data.readers.items import open_items
-from ktf.data.readers.logs import in_order, is_log
+from ktf.data.readers.logs import by_student, in_order, is_log
 from ktf.data.readers.reading import Account, Reading
 from ktf.data.readers.rows import release_memory, to_log
 from ktf.data.readers.sources import open_tables
@@ -21,7 +21,7 @@ from ktf.data.readers.table import Table
 from ktf.errors import UserError
 from ktf.files import PathLike
 
-Source = PathLike | pd.DataFrame
+Source: TypeAlias = PathLike | pd.DataFrame
 
 
 def read_log(source: Source, **options: Any) -> pd.DataFrame:
@@ -48,7 +48,7 @@ def read_with_account(source: Source, **options: Any) -> tuple[pd.DataFrame, Acc
         log = _read([from_frame(source)], "The DataFrame", reading)
         log.attrs = source.attrs | log.attrs
     elif isinstance(source, str) and source in benchmarks.BENCHMARKS:
-        log = pd.concat(benchmarks.load_folds(source, reading.options.data_dir, reading.account), ignore_index=True)
+        log = by_student(pd.concat(benchmarks.load_folds(source, reading.options.data_dir, reading.account)))
         log = log if reading.options.items is None else read_log(log, items=reading.options.items)
     elif isinstance(source, str | os.PathLike) and os.fspath(source):
         path = Path(source).expanduser()

@@ -69,6 +69,9 @@ class Column:
         """For each row, whether its whole cell fits a regular expression, in any letter case."""
         return flags(pc.match_substring_regex(self.values, f"^(?:{pattern})$", ignore_case=True))[self.codes]
 
+    def repeats_name(self) -> np.ndarray:
+        return flags(pc.equal(self.values, self.name))[self.codes]
+
     def filter(self, keep: np.ndarray) -> "Column":
         place = self.place
         return Column(self.name, self.cells.filter(keep), lambda row: place(int(np.flatnonzero(keep)[row])))

@@ -42,10 +42,8 @@ def read_dates(column: Column, time_format: str | None, problem: str = _NOT_A_DA
     if time_format not in (None, "dayfirst", "monthfirst"):
         raise UserError(f"--time_format is dayfirst, monthfirst or a pattern such as '%d/%m/%Y', not {time_format!r}.")
     for zone in (None, "UTC"):
-        try:
-            return np.concatenate([_iso(without_blanks(piece), zone) for piece in column.pieces()])
-        except pa.ArrowInvalid:
-            continue
+        if (instants := read_integers(column, pa.timestamp("us", zone))) is not None:
+            return instants
     rests, clocks = zip(*map(_split_clock, column.pieces()), strict=True)
     days, clock = Column(column.name, pa.chunked_array(rests), column.place), np.concatenate(clocks)
     texts = days.values.to_pylist()
@@ -62,10 +60,23 @@ def read_dates(column: Column, time_format: str | None, problem: str = _NOT_A_DA
     return midnights[days.codes] + np.where(halves, clock % (12 * _HOUR), clock)
 
 
-def _iso(text: pa.Array, zone: str | None) -> np.ndarray:
-    kind = pa.timestamp("us", zone)
-    text.slice(0, 100).cast(kind)  # a failing cast still visits every cell
-    return text.cast(kind).cast(pa.int64()).fill_null(NO_TIME).to_numpy()
+def read_integers(column: Column, kind: pa.DataType) -> np.ndarray | None:
+    """The column parsed by Arrow as whole numbers or ISO 8601 times, or None if any cell is something else."""
+    integers, start = np.empty(len(column), np.int64), 0
+    for piece in column.pieces():
+        if (parsed := cast_or_none(without_blanks(piece), kind)) is None:
+            return None
+        integers[start : start + len(piece)] = parsed.cast(pa.int64()).fill_null(NO_TIME)
+        start += len(piece)
+    return integers
+
+
+def cast_or_none(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    try:
+        text[:100].cast(kind)  # a failing cast still visits every cell, so try a few first
+        return text.cast(kind)
+    except pa.ArrowInvalid:
+        return None
 
 
 def _by_pattern(column: Column, pattern: str) -> np.ndarray:

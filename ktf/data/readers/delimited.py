@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -96,7 +97,7 @@ class Delimited(Table):
         stream = self.file.open()
         stream.seek(self.start)
         with io.TextIOWrapper(io.BufferedReader(stream), encoding="utf-8-sig", errors="replace", newline="") as text:
-            quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+            quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
             reader = csv.reader(text, delimiter=self.separator, quoting=quoting, skipinitialspace=True, strict=True)
             line = self.skipped + 1
             try:

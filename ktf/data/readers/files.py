@@ -9,6 +9,7 @@ import itertools
 import lzma
 import tarfile
 import zipfile
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -27,8 +28,9 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": lambda stream: pa.CompressedInputStream(stream, "zstd"),
 }
-# What spreadsheets write besides UTF-8. With more candidates, short Western files are taken for other languages.
-_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1", "gb18030", "cp949", "cp932", "cp1251"]
+# What spreadsheets write besides UTF-8, commonest first. Given more, a short Western file passes for another language.
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_LOCAL_ENCODINGS = ["cp1252", "latin_1", "gb18030", "cp949", "cp932", "cp1251"]
 
 
 @dataclass(frozen=True)
@@ -112,9 +114,9 @@ def unpack(file: File) -> Iterator[File]:
 def as_utf8(file: File, encoding: str | None) -> tuple[File, str]:
     """The file in UTF-8, and the encoding that it had."""
     _check_line_length(file)
-    encoding = encoding or _encoding(file)
-    if encoding == "utf-8" and _is_utf8(file):
-        return file, encoding
+    if encoding is None and _is_utf8(file):
+        return file, "utf-8"
+    encoding = encoding or _likeliest_encoding(file)
     content = io.BytesIO()
     try:
         "".encode(encoding).decode(encoding)  # rejects codecs that are not for text
@@ -152,21 +154,22 @@ def _check_line_length(file: File) -> None:
 
 def _is_utf8(file: File) -> bool:
     try:
-        return all("\0" not in text for text in codecs.iterdecode(file.blocks(), "utf-8"))
+        deque(codecs.iterdecode(file.blocks(), "utf-8"), maxlen=0)
     except UnicodeDecodeError:
         return False
+    return b"\0" not in file.head(4)  # UTF-16 of plain letters is valid UTF-8
 
 
-def _encoding(file: File) -> str:
-    if _is_utf8(file):
-        return "utf-8"
+def _likeliest_encoding(file: File) -> str:
     from charset_normalizer import from_bytes
 
-    sample = file.head(1 << 16)
-    if b"\0" not in sample:  # in a large file, the few lines that tell encodings apart can be anywhere
-        telling = (line for block in file.blocks() if not block.isascii() for line in block.splitlines())
-        sample = b"\n".join(itertools.islice((line for line in telling if not line.isascii()), 500))[:_BLOCK]
-    best = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
-    if best is None:
+    sample, candidates = file.head(1 << 16), _WIDE_ENCODINGS
+    if b"\0" not in sample[:200]:  # in a large file, the few lines that tell encodings apart can be anywhere
+        lines = (line for block in file.blocks() if not block.isascii() for line in block.splitlines())
+        sample = b"\n".join(itertools.islice((line for line in lines if not line.isascii()), 500))[:_BLOCK]
+        candidates = _LOCAL_ENCODINGS
+    matches = from_bytes(sample, cp_isolation=candidates, threshold=1.0, preemptive_behaviour=False)
+    mess = {name: match.chaos for match in matches for name in match.could_be_from_charset}
+    if not (fitting := [name for name in candidates if name in mess]):
         raise UserError(f"{file.name} is not text in a usual encoding. If it is text, name its --encoding.")
-    return best.encoding
+    return min(fitting, key=mess.__getitem__)

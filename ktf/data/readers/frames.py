@@ -40,9 +40,7 @@ class TypedTable(Table):
             self.has_lists = True
             lists = cells.cast(pa.list_(cells.type.value_type)).chunks
             cells = pa.chunked_array([_joined(chunk) for chunk in lists], pa.string())
-        if cells.type == CODED and not cells.null_count:
-            return cells
-        return _strings(cells).cast(CODED)
+        return pa.chunked_array(map(_coded, cells.chunks), CODED)
 
 
 def from_frame(frame: pd.DataFrame, name: str = "The DataFrame") -> Table:
@@ -55,12 +53,16 @@ def from_parquet(file: File) -> Table:
     import pyarrow.parquet as pq
 
     layout = pq.read_metadata(file.open())
-    sizes = sum(layout.row_group(group).total_byte_size for group in range(layout.num_row_groups))
-    check_expansion(file.name, file.size, max(sizes, 8 * layout.num_rows))
-    names = layout.schema.to_arrow_schema().names
-    return TypedTable(
-        file.name, names, lambda at: pq.ParquetFile(file.open(), read_dictionary=names).read([names[at]])[0]
-    )
+    # Only row groups are asked for their sizes: pyarrow aborts the process on a damaged column's metadata.
+    unpacked = sum(layout.row_group(group).total_byte_size for group in range(layout.num_row_groups))
+    check_expansion(file.name, file.size, max(unpacked, 8 * layout.num_rows))
+    schema = layout.schema.to_arrow_schema()
+    flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
+
+    def column(position: int) -> pa.ChunkedArray:
+        return pq.ParquetFile(file.open(), read_dictionary=flat).read([schema.names[position]])[0]
+
+    return TypedTable(file.name, schema.names, column)
 
 
 def from_json(file: File) -> Table:
@@ -122,13 +124,17 @@ def _word(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _strings(cells: Any) -> Any:
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.cast(cells.type.value_type)
+def _coded(cells: pa.Array) -> pa.DictionaryArray:
+    cells = cells.cast(pa.float32()) if cells.type == pa.float16() else cells
+    coded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
+    values = pa.concat_arrays([_strings(coded.dictionary), pa.array([""])])
+    return pa.DictionaryArray.from_arrays(coded.indices.cast(pa.int32()).fill_null(len(values) - 1), values)
+
+
+def _strings(cells: pa.Array) -> pa.Array:
     if pa.types.is_floating(cells.type):
-        cells = cells.cast(pa.float64()) if cells.type == pa.float16() else cells
         cells = pc.if_else(pc.is_nan(cells), None, cells)
-        if pc.all(pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**63))).as_py():
+        if pc.all(pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**63)), min_count=0).as_py():
             cells = cells.cast(pa.int64())
     return cells.cast(pa.string()).fill_null("")
 

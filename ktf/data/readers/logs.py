@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from ktf.data.limits import MAX_ID_LENGTH, MAX_SKILLS_PER_ITEM
 from ktf.data.log import DTYPES
-from ktf.data.readers.ordering import arrange, check_lengths
+from ktf.data.readers.ordering import arrange, check_lengths, natural_ranks
 
 
 def is_log(frame: pd.DataFrame) -> bool:
@@ -33,6 +33,12 @@ def in_order(log: pd.DataFrame) -> pd.DataFrame:
     check_lengths("The DataFrame", students, pa.array(ids))
     order = arrange(students, [log["time"].array.asi8])
     return (log if (order[1:] > order[:-1]).all() else log.take(order)).reset_index(drop=True)
+
+
+def by_student(log: pd.DataFrame) -> pd.DataFrame:
+    """A log with its students in order of id, as they are when read from a file."""
+    students, ids = pd.factorize(log["student"])
+    return log.take(arrange(natural_ranks(pa.array(ids))[students], [])).reset_index(drop=True)
 
 
 def _are_ids(text: pa.Array) -> bool:

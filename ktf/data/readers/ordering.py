@@ -15,6 +15,7 @@ from ktf.errors import UserError
 
 def natural_ranks(ids: pa.Array) -> np.ndarray:
     """Each id's place when numbers at the end count as numbers, so that s2 comes before s10."""
+    ids = ids.combine_chunks() if isinstance(ids, pa.ChunkedArray) else ids
     stems, numbers = pc.extract_regex(ids, r"(?s)^(?P<stem>.*?)0*(?P<number>\d*)$").flatten()
     keys = pa.table({"stem": stems, "digits": pc.utf8_length(numbers), "number": numbers, "id": ids})
     ranks = np.empty(len(ids), np.int32)

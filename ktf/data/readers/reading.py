@@ -78,4 +78,6 @@ def _chosen_columns(columns: str | Mapping[str, str]) -> dict[str, str]:
         if role not in ROLES:
             raise unknown("role in --columns", given, ROLES)
         chosen[role] = "" if name is None else str(name).strip()
+        if not chosen[role] and role in ("student", "correct"):
+            raise UserError(f"--columns needs a column's name after {role}:")
     return chosen

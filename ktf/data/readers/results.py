@@ -1,6 +1,7 @@
 """From words and scores to right and wrong."""
 
 import re
+import unicodedata
 
 import numpy as np
 
@@ -16,7 +17,7 @@ _NUMBER = re.compile(r"([+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d\d?)?)\s?%?",
 
 
 def score(text: str) -> float | None:
-    found = _NUMBER.fullmatch(text.replace("\xa0", " "))
+    found = _NUMBER.fullmatch(unicodedata.normalize("NFKC", text))
     return float(found[1].replace(",", ".")) if found else None
 
 

@@ -100,7 +100,10 @@ def position(table: Table, name: str) -> int | None:
 
 def pick(table: Table, reading: Reading, defaults: Mapping[str, str]) -> dict[str, int | None]:
     """Positions for a published layout's roles: the user's choice, else the first of the space-separated keys."""
-    return {role: table.find(*keys.split()) for role, keys in defaults.items()} | chosen(table, reading)
+    positions = {role: table.find(*keys.split()) for role, keys in defaults.items()} | chosen(table, reading)
+    if lacking := [role for role in ("student", "item", "correct") if role in defaults and positions[role] is None]:
+        raise missing(table, lacking)
+    return positions
 
 
 def missing(table: Table, roles: list[str]) -> UserError:

@@ -12,6 +12,7 @@ from ktf.data.log import DTYPES, NUMBERING, SKILL_NAMES
 from ktf.data.readers.column import Column
 from ktf.data.readers.dates import NO_TIME
 from ktf.data.readers.items import Items
+from ktf.data.readers.joining import further_skills, same_as_previous
 from ktf.data.readers.ordering import arrange, check_lengths, natural_ranks
 from ktf.data.readers.reading import ROLES, Reading
 from ktf.data.readers.results import UNANSWERED, read_results
@@ -49,39 +50,30 @@ def to_log(name: str, rows: Rows, reading: Reading) -> pd.DataFrame:
     """Turn rows into a log. Their columns are let go as they are used, to keep the peak of memory low."""
     account = reading.account
     account.layout = rows.layout
-    account.columns = {
-        role: rows.columns[role].name for role in ROLES if role in rows.columns and rows.columns[role].name
-    }
+    account.columns = {role: rows.columns[role].name for role in ROLES if role in rows.columns}
     _drop_incomplete(name, rows)
     account.dropped.update(rows.dropped)
     columns = rows.columns
-    student, item, skills = columns.pop("student").ids(), columns.pop("item").ids(), columns.pop("skills", None)
-    names = skill_names(skills, columns.pop("skill_name")) if skills and "skill_name" in columns else {}
-    if rows.items:
-        skills, names = rows.items.tag(item, skills, reading), names | rows.items.skill_names
-    if skills is None or (not rows.whole and skills.matches("").all()):
-        skills = item
+    student, item = columns.pop("student").ids(), columns.pop("item").ids()
+    skills, names = _skills(rows, item, reading)
     correct = read_results(columns.pop("correct"), reading, rows.fractions_are_wrong)
-    keys = [read_order(columns["order"])] if "order" in columns else []
-    time = np.full(len(correct), NO_TIME)
-    if "time" in columns:
-        values, are_instants = read_times(columns.pop("time"), reading, rows.time_unit)
-        time = values if are_instants else time
-        keys.append(values)
+    never = np.broadcast_to(NO_TIME, len(correct))
+    time, are_instants = (
+        read_times(columns.pop("time"), reading, rows.time_unit) if "time" in columns else (never, True)
+    )
+    sequence = [read_order(columns.pop("order"))] if "order" in columns else []
     release_memory()
 
-    order = arrange(natural_ranks(student.values)[student.codes], keys)
+    order = arrange(natural_ranks(student.values)[student.codes], [*sequence, time])
+    codes = skills.codes[order]
     if "answer" in columns:
-        answer = keys[0] if columns["answer"] is columns.get("order") else read_order(columns["answer"])
-        repeats = _same_as_previous(order, student.codes, item.codes, answer) & (answer != NO_TIME)[order]
-    elif rows.whole or skills is item:
+        answer = read_order(columns.pop("answer"))
+        repeats = same_as_previous(order, student.codes, item.codes, answer) & (answer != NO_TIME)[order]
+    elif rows.whole:
         repeats = np.zeros(len(order), bool)
     else:
-        same = _same_as_previous(
-            order, student.codes, item.codes, correct, time, *keys[len(keys) - ("time" in account.columns) :]
-        )
-        repeats = further_skills(same, skills.codes[order], skills.matches("")[order])
-    codes = skills.codes[order]
+        same = same_as_previous(order, student.codes, item.codes, correct, time)
+        repeats = further_skills(same, codes, skills.matches("")[order])
     if repeats.any():
         duplicates = int((repeats[1:] & (codes[1:] == codes[:-1])).sum())
         account.joined += Counter({"a row for each skill": int(repeats.sum()) - duplicates, "a duplicate": duplicates})
@@ -89,13 +81,13 @@ def to_log(name: str, rows: Rows, reading: Reading) -> pd.DataFrame:
         codes = skills.codes
     check_lengths(name, student.codes[order], student.values)
 
-    correct = correct[order]
+    correct, time = correct[order], (time if are_instants else never)[order]
     table = {
         "student": _text(student, order),
         "item": _text(item, order),
         "skills": _lists(skills, codes),
         "correct": pd.arrays.IntegerArray(correct.clip(0), correct == UNANSWERED),
-        "time": pd.array(time[order].view("datetime64[us]"), copy=False).tz_localize("UTC"),
+        "time": pd.array(time.view("datetime64[us]"), copy=False).tz_localize("UTC"),
     }
     for role in ("class", "bundle"):
         if role in columns and not columns[role].matches("").all():
@@ -103,24 +95,6 @@ def to_log(name: str, rows: Rows, reading: Reading) -> pd.DataFrame:
     log = pd.DataFrame(table, copy=False)
     log.attrs = {key: value for key, value in {NUMBERING: rows.numbering, SKILL_NAMES: names}.items() if value}
     return log
-
-
-def further_skills(same: np.ndarray, skills: np.ndarray, untagged: np.ndarray) -> np.ndarray:
-    """Which rows continue an answer: those that are the `same` as the row before but bring a new skill."""
-    repeats = same & ~untagged
-    repeats[1:] &= (skills[1:] != skills[:-1]) & ~untagged[:-1]
-    # The second row of a run is settled by now. Later ones depend on all the skills since the answer began.
-    later = np.flatnonzero(repeats[1:] & repeats[:-1]) + 1
-    seen: set[int] = set()
-    previous = -1
-    for row, skill in zip(map(int, later), map(int, skills[later]), strict=True):
-        if row != previous + 1:
-            seen = {int(skills[row - 2]), int(skills[row - 1])}
-        if skill in seen:
-            repeats[row], seen = False, set()
-        seen.add(skill)
-        previous = row
-    return repeats
 
 
 def release_memory() -> None:
@@ -132,11 +106,7 @@ def _drop_incomplete(name: str, rows: Rows) -> None:
         rows.columns["item"] = rows.columns["skills"]
     needed = ("student", "item", "correct")
     rows.drop(np.all([rows.columns[role].matches("") for role in needed], axis=0), None)
-    headers = [
-        np.asarray(pc.equal(rows.columns[role].values, rows.columns[role].name))[rows.columns[role].codes]
-        for role in needed
-    ]
-    rows.drop(np.all(headers, axis=0), "a repeated header")
+    rows.drop(np.all([rows.columns[role].repeats_name() for role in needed], axis=0), "a repeated header")
     for role in ("student", "item"):
         blank = rows.columns[role].matches("")
         lost = blank & ~rows.columns["correct"].matches("")
@@ -145,16 +115,17 @@ def _drop_incomplete(name: str, rows: Rows) -> None:
             raise rows.columns[role].error(int(lost.argmax()), problem)
         rows.drop(blank, f"no {role}")
     if not len(rows.columns["student"]):
-        reasons = "".join(f" Rows dropped for {reason}: {count:,}." for reason, count in rows.dropped.items())
+        reasons = "".join(f" Rows dropped ({reason}): {count:,}." for reason, count in rows.dropped.items())
         raise UserError(f"{name} has no answers.{reasons}")
 
 
-def _same_as_previous(order: np.ndarray, *columns: np.ndarray) -> np.ndarray:
-    same = np.arange(len(order), dtype=np.uint32) > 0
-    for column in columns:
-        values = column[order]
-        same[1:] &= values[1:] == values[:-1]
-    return same
+def _skills(rows: Rows, item: Column, reading: Reading) -> tuple[Column, dict[str, str]]:
+    """Each row's skills, and the skills' names. With no skills at all, each item is its own."""
+    skills, labels = rows.columns.pop("skills", None), rows.columns.pop("skill_name", None)
+    names = skill_names(skills, labels) if skills and labels else {}
+    if rows.items:
+        return rows.items.tag(item, skills, reading), names | rows.items.skill_names
+    return item if skills is None or (not rows.whole and skills.matches("").all()) else skills, names
 
 
 def _text(column: Column, order: np.ndarray) -> pd.api.extensions.ExtensionArray:

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ktf.data.readers.column import shorten
 from ktf.data.readers.reading import Account
 
 _FEW_STUDENTS = 20
@@ -38,7 +39,7 @@ def summarise(log: pd.DataFrame, account: Account) -> dict[str, Any]:
         "partial_credit": account.partial_credit,
         "first_time": None if pd.isna(first) else first.isoformat(),
         "last_time": None if pd.isna(last) else last.isoformat(),
-        "columns": account.columns,
+        "columns": {role: name for role, name in account.columns.items() if name},
         "joined_reasons": dict(account.joined),
         "dropped_reasons": dict(account.dropped),
         "notes": account.notes,
@@ -57,7 +58,7 @@ def _harms(log: pd.DataFrame, counts: dict[str, int], skills: pa.Array) -> Itera
     if counts["students"] < _FEW_STUDENTS:
         yield f"Very few students ({counts['students']}): held-out figures will be rough."
 
-    students, items = (pd.factorize(log[name])[0] for name in ("student", "item"))
+    (students, student_ids), (items, item_ids) = (pd.factorize(log[name]) for name in ("student", "item"))
     if np.median(np.bincount(students)) < _FEW_ANSWERS:
         yield f"Most students have fewer than {_FEW_ANSWERS} answers, so there is little history to trace."
     any_student = np.zeros(counts["items"], students.dtype)
@@ -67,5 +68,18 @@ def _harms(log: pd.DataFrame, counts: dict[str, int], skills: pa.Array) -> Itera
         yield f"{unseen:.0%} of rows are on items that one student alone met: a new student's are mostly unseen."
     if counts["untagged"] > len(log) / 2:
         yield f"{counts['untagged'] / len(log):.0%} of rows have no skill. A table of items can add them: see --items."
+    for kind, ids in {"students": student_ids, "items": item_ids, "skills": skills}.items():
+        if pair := _lookalikes(pa.array(ids, pa.large_string())):
+            yield f"{pair} differ only in letter case, spacing or Unicode form, but are read as different {kind}."
     if packed := skills.filter(pc.match_substring_regex(skills, r"[;|]|^\d+([, ]+\d+)+$"))[:1].to_pylist():
-        yield f"{packed[0][:60]!r} is read as one skill. If it is several, join them with ~~."
+        yield f"{shorten(packed[0])} is read as one skill. If it is several, join them with ~~."
+
+
+def _lookalikes(ids: pa.Array) -> str | None:
+    folded = pc.replace_substring(pc.utf8_lower(pc.utf8_normalize(ids, "NFKD")), " ", "").to_pandas()
+    twins = folded[folded.duplicated()]
+    return (
+        " and ".join(map(shorten, ids.filter(np.array(folded == twins.iloc[0]))[:2].to_pylist()))
+        if len(twins)
+        else None
+    )

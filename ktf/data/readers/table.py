@@ -1,6 +1,7 @@
 """Tables, whatever they were stored as. A table's cells are only loaded for the columns that a layout asks for."""
 
 import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
@@ -15,7 +16,7 @@ from ktf.data.readers.column import CODED, Column
 @lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """A column's name without case, spaces or punctuation: `Student ID` and `student_id` are the same."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 class Table(ABC):
@@ -23,6 +24,7 @@ class Table(ABC):
     names: list[str]  # all empty if there is no header
     path: Path | None = None
     encoding: str | None = None
+    workbook: str | None = None  # the file, where the table is one of its sheets
     has_lists = False  # skills came as real lists, so each row is a whole answer
 
     @abstractmethod

@@ -1,11 +1,13 @@
 """Times and sequence numbers, as 64-bit integers that sort. Instants are microseconds since 1970, in UTC."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ktf.data.readers.column import ROUNDED, Column, flags
-from ktf.data.readers.dates import NO_TIME, read_dates, without_blanks
+from ktf.data.readers.dates import NO_TIME, cast_or_none, read_dates, read_integers, without_blanks
 from ktf.data.readers.reading import Reading
 from ktf.errors import unknown
 
@@ -14,6 +16,8 @@ _EXCEL_1970 = 25569
 _EXCEL_DAYS = (36526, 73051)  # the years 2000 to 2099
 _EPOCH_SECONDS = (1e8, 5e9)  # the years 1973 to 2128
 _CALENDAR = (-6.2e16, 2.5e17)  # the years 5 to 9892
+_SPELLED_LOCALLY = re.compile(r"[\d,.'\s]+")  # with a decimal comma, or with digits in groups
+_GROUPED = r"^\d{1,3}(([,' \x{a0}\x{202f}]\d{3})+|(\.\d{3}){2,})$"
 _COMPACT_DATES = {1: "%Y%m%d", 1e4: "%Y%m%d%H%M", 1e6: "%Y%m%d%H%M%S"}
 
 
@@ -56,10 +60,9 @@ def read_times(column: Column, reading: Reading, unit: str | None = None) -> tup
 
 def read_order(column: Column) -> np.ndarray:
     """Sequence numbers, or dates that stand in for them."""
-    try:
-        return np.concatenate([without_blanks(piece).cast(pa.int64()).fill_null(NO_TIME) for piece in column.pieces()])
-    except pa.ArrowInvalid:
-        numbers = _numbers(column)
+    if (whole_numbers := read_integers(column, pa.int64())) is not None:
+        return whole_numbers
+    numbers = _numbers(column)
     if numbers is None:
         return read_dates(
             column, None, "is not a sequence number. If this column is not the order, give --columns=order:"
@@ -71,28 +74,19 @@ def _numbers(column: Column) -> np.ndarray | None:
     """The column as numbers, or None if it holds other text."""
     parts: list[np.ndarray] = []
     for piece in column.pieces():
-        text = without_blanks(piece)
-        if (
-            pc.any(pc.match_substring(text, "E+")).as_py()
-            and (rounded := flags(pc.match_substring_regex(piece, ROUNDED))).any()
-        ):
+        if (rounded := flags(pc.match_substring_regex(piece, ROUNDED))).any():
             row = sum(map(len, parts)) + int(rounded.argmax())
             raise column.error(row, "has been rounded by a spreadsheet. Export it again, with all its digits.")
-        try:
-            text.slice(0, 100).cast(pa.float64())  # a failing cast still visits every cell
-            numbers = text.cast(pa.float64())
-        except pa.ArrowInvalid:
-            if not pc.all(pc.match_substring_regex(text, r"^-?\d[\d,.' \x{a0}\x{202f}]*$")).as_py():
-                return None
-            text = pc.replace_substring_regex(text, r"^(\d{4,}|\d+),(\d{1,2}|\d{4,})$|^(\d{4,}),(\d+)$", r"\1\3.\2\4")
-            grouped = pc.match_substring_regex(text, r"^\d{1,3}(([,' \x{a0}\x{202f}]\d{3})+|(\.\d{3}){2,})$")
+        text = without_blanks(piece)
+        numbers = cast_or_none(text, pa.float64())
+        if numbers is None and _SPELLED_LOCALLY.fullmatch(text.drop_null()[0].as_py()):
+            grouped = pc.match_substring_regex(text, _GROUPED)
             text = pc.if_else(grouped, pc.replace_substring_regex(text, r"\D", ""), text)
-            if not pc.all(pc.match_substring_regex(text, r"^-?\d+(\.\d*)?$")).as_py():
-                return None
-            numbers = text.cast(pa.float64())
+            numbers = cast_or_none(pc.replace_substring(text, ",", "."), pa.float64())
+        if numbers is None or pc.any(pc.is_inf(numbers)).as_py():
+            return None
         parts.append(numbers.to_numpy(zero_copy_only=False))
-    numbers = np.concatenate(parts)
-    return None if np.isinf(numbers).any() else numbers
+    return np.concatenate(parts)
 
 
 def _by_size(column: Column, numbers: np.ndarray) -> np.ndarray | None:

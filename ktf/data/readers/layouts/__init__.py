@@ -26,7 +26,7 @@ def recognise(name: str, tables: list[Table], reading: Reading) -> tuple[ModuleT
         return native, filled[0], []  # which says what is missing
     layout, first = logs[0]
     for other_layout, other in logs[1:]:
-        if (workbook := getattr(other, "workbook", None)) and workbook == getattr(first, "workbook", None):
+        if other.workbook and other.workbook == first.workbook:
             raise UserError(f"{first.name} and {other.name} both hold answers. Choose one with --sheet.")
         if other_layout is not layout or (layout is not lines and sorted(other.keys) != sorted(first.keys)):
             raise UserError(

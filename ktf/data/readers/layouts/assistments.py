@@ -29,8 +29,6 @@ def matches(table: Table, reading: Reading) -> bool:
 def read(table: Table, reading: Reading, others: list[Table]) -> Rows:
     release = str(_release(table))
     positions = roles.pick(table, reading, _RELEASES[release][1])
-    if lacking := [role for role in ("student", "item", "correct") if positions[role] is None]:
-        raise roles.missing(table, lacking)
     for role in ("skills", "time"):  # where someone has renamed or added one
         if positions.get(role) is None and role not in reading.chosen:
             positions[role] = roles.guess(table, role, taken=list(positions.values()))

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -46,8 +47,6 @@ def matches(table: Table, reading: Reading) -> bool:
 def read(table: Table, reading: Reading, others: list[Table]) -> Rows:
     layout = next(name for result, name in _RESULTS.items() if table.has(result))
     positions = roles.pick(table, reading, _ROLES)
-    if lacking := [role for role in ("student", "correct") if positions[role] is None]:
-        raise roles.missing(table, lacking)
     kcs = {} if "skills" in positions else {f"kc{at}": at for at in _kc_columns(table, reading)}
     columns = table.columns(positions | kcs)
     if kcs:
@@ -68,12 +67,14 @@ def read(table: Table, reading: Reading, others: list[Table]) -> Rows:
 def _kc_columns(table: Table, reading: Reading) -> list[int]:
     models: dict[str, list[int]] = {}
     for at, name in enumerate(table.names):
-        if found := _KC.fullmatch(name):
+        if found := _KC.fullmatch(unicodedata.normalize("NFKC", name)):
             models.setdefault(found[found.lastindex or 0].strip(), []).append(at)
     wanted = reading.options.kc_model
     model = wanted if wanted in models else next((m for m in models if key(m) == key(wanted or "Default")), None)
     if wanted and model is None:
         raise unknown("KC model", wanted, models)
+    if not models:
+        reading.account.notes.append("The export has no KC column, so each step is its own skill.")
     return models[model] if model else next(iter(models.values()), [])
 
 

@@ -10,16 +10,10 @@ from ktf.data.readers import roles
 from ktf.data.readers.items import find_questions
 from ktf.data.readers.reading import Reading
 from ktf.data.readers.rows import Rows
-from ktf.data.readers.table import Table
+from ktf.data.readers.table import Stack, Table
 from ktf.errors import UserError
 
-_ROLES = {
-    "student": "userid studentid",
-    "item": "questionid",
-    "choice": "useranswer",
-    "time": "timestamp",
-    "bundle": "solvingid",
-}
+_ROLES = {"item": "questionid", "choice": "useranswer", "time": "timestamp", "bundle": "solvingid"}
 
 
 def matches(table: Table, reading: Reading) -> bool:
@@ -33,22 +27,19 @@ def read(table: Table, reading: Reading, others: list[Table]) -> Rows:
             f"{table.name} is EdNet KT1, whose right answers are in a separate file. "
             "Name EdNet's contents/questions.csv with --items."
         )
-    columns = table.columns(roles.pick(table, reading, _ROLES))
-    if "item" not in columns:
-        raise roles.missing(table, ["item"])
+    columns = table.columns({"student": table.find("userid", "studentid")} | roles.pick(table, reading, _ROLES))
     if "student" not in columns:
         names = pa.array([Path(part.name).name.partition(".")[0] for part in table.parts])
-        lengths = getattr(table, "lengths", [len(columns["item"])])
+        lengths = table.lengths if isinstance(table, Stack) else [len(columns["item"])]
         columns["student"] = columns["item"].with_values(names, np.repeat(np.arange(len(names)), lengths))
         columns["student"].name = "the file's name"
-    rows = Rows("EdNet KT1", columns, whole=True, time_unit="ms", items=questions)
+    rows = Rows("EdNet KT1", columns, whole=True, items=questions)
     rows.drop(columns["item"].matches("") & columns["choice"].matches(""), None)
     item = rows.columns["item"].ids()
     listed = questions.rows_of(item)[item.codes] if len(item) else np.zeros(0, int)
     rows.drop(listed < 0, "a question that questions.csv lacks")
     choice = rows.columns.pop("choice")
-    right = pc.index_in(pc.utf8_lower(questions.right_answers), pc.utf8_lower(choice.values)).fill_null(-1).to_numpy()
-    same_letter = pc.index_in(pc.utf8_lower(choice.values), pc.utf8_lower(choice.values)).to_numpy()
-    results = np.where(choice.matches(""), 2, same_letter[choice.codes] == right[listed[listed >= 0]])
+    right = pc.utf8_lower(questions.right_answers).take(listed[listed >= 0])
+    results = np.where(choice.matches(""), 2, pc.equal(pc.utf8_lower(choice.values).take(choice.codes), right))
     rows.columns["correct"] = choice.with_values(pa.array(["0", "1", ""]), results)
     return rows

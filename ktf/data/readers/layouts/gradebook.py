@@ -12,14 +12,14 @@ from ktf.data.readers.files import checksum
 from ktf.data.readers.reading import Reading
 from ktf.data.readers.results import NOTHING, is_result, score
 from ktf.data.readers.rows import Rows
-from ktf.data.readers.table import Table
+from ktf.data.readers.table import Table, key
 from ktf.errors import UserError
 
 _SUMMARY = (
     r"(class |overall |grand )?(totals?|sum|average|avg|mean|median|max(imum)?( points| score)?|points possible):?"
 )
 _NOT_AN_ITEM = re.compile(
-    r"(overall|final|current|unposted\w*?|max)?(total|sum|average|avg|mean|percent|percentage|score|grade|points|mark)\d*"
+    r"(overall|final|current|unposted\w*?|max)?(total|sum|average|avg|mean|percent|percentage|score|grade|points|mark)"
     r"|total\w+|\w+total|n(in)?correct|numcorrect|rank|attempts?|age|year|gender|sex|id|index|no|number|row|unnamed\d+"
     r"|section\w*id|timetaken|duration|state|status|(first|last|sur)name|institution|department|notes?|comments?|"
 )
@@ -38,45 +38,49 @@ def matches(table: Table, reading: Reading) -> bool:
 
 
 def read(table: Table, reading: Reading, others: list[Table]) -> Rows:
-    positions = roles.chosen(table, reading)
-    for role in ("student", "class", "time"):
-        if role not in positions:
-            positions[role] = roles.guess(table, role)
-    if positions["student"] is None or (table.keys[positions["student"]] == "name" and "student" not in reading.chosen):
-        positions["student"] = table.find("id") if table.has("id") else positions["student"]
+    positions = _about_students(table, reading)
     names = {at: name for at, name in _item_names(table).items() if at not in positions.values()}
     rows = Rows("gradebook", table.columns({str(at): at for at in {0, *names}} | positions), whole=True)
-    if "student" not in rows.columns and _holds_students(rows.columns["0"], table, reading):
-        rows.columns["student"] = rows.columns["0"]
-        names.pop(0, None)
     rows.drop(np.all([column.matches("") for column in rows.columns.values()], axis=0), None)
-    rows.drop(
-        rows.columns["0"].matches(_SUMMARY) | rows.columns.get("student", rows.columns["0"]).matches(_SUMMARY),
-        "a summary row",
-    )
+    labels = [rows.columns[role] for role in ("0", "student") if role in rows.columns]
+    rows.drop(np.any([column.matches(_SUMMARY) for column in labels], axis=0), "a summary row")
     if not len(rows.columns["0"]):
         raise UserError(f"{table.name} has no answers.")
-    if text := [at for at in names if not _holds_results(rows.columns[str(at)])]:
-        ignored = ", ".join(shorten(names.pop(at)) for at in text)
-        reading.account.notes.append(f"Columns left out, as they hold no results: {ignored:.300}.")
+    if "student" not in rows.columns and _holds_students(rows.columns["0"], table, reading):
+        rows.columns["student"], positions["student"] = rows.columns["0"], 0
+        names.pop(0, None)
+    names = {at: name for at, name in names.items() if _holds_results(rows.columns[str(at)])}
     if len(names) < 2 or _students_repeat(rows, table):
+        lacking = ["item", "correct"] if roles.candidates(table, "student") else ["student", "item", "correct"]
         raise UserError(
-            f"{roles.missing(table, ['student', 'item', 'correct'][positions['student'] is not None :])} "
+            f"{roles.missing(table, lacking)} "
             "As a gradebook, it would need one row for each student and two or more columns of results."
         )
+    used = {*names, *positions.values()}
+    if unused := ", ".join(shorten(name) for at, name in enumerate(table.names) if name and at not in used):
+        reading.account.notes.append(f"Columns not read as items: {unused:.300}.")
     if not any(table.names):
         names = {at: str(number) for number, at in enumerate(names, 1)}
     _lengthen(rows, names)
     return rows
 
 
+def _about_students(table: Table, reading: Reading) -> dict[str, int | None]:
+    positions = roles.chosen(table, reading)
+    if "student" not in positions and table.has("id") and table.has("name"):  # names repeat, and ids don't
+        positions["student"] = table.find("id")
+    positions |= {role: roles.guess(table, role) for role in ("student", "class", "time") if role not in positions}
+    return positions | {"student": table.find("id")} if positions["student"] is None else positions
+
+
 def _item_names(table: Table) -> dict[int, str]:
     if not any(table.names):
         return {at: str(at + 1) for at in range(len(table.names))}
+    stems = [key(re.split("[/(]", name)[0] or name) for name in table.names]  # "Grade/10.00", "Total (20)"
     names = {
-        at: name
-        for at, name in enumerate(table.names)
-        if table.keys[at] not in roles.ROLE_OF and not _NOT_AN_ITEM.fullmatch(table.keys[at])
+        at: table.names[at]
+        for at, stem in enumerate(stems)
+        if stem not in roles.ROLE_OF and not _NOT_AN_ITEM.fullmatch(stem)
     }
     for at in list(names):  # Canvas has "17: The question" over the response, then the points possible over the score
         if re.match(r"\d+: ", names.get(at - 1, "")) and score(names[at]) is not None:
@@ -86,7 +90,7 @@ def _item_names(table: Table) -> dict[int, str]:
 
 def _holds_students(first: Column, table: Table, reading: Reading) -> bool:
     """Whether a first column with no familiar name holds ids rather than results."""
-    if any(table.names) and not table.names[0]:
+    if any(table.names) and not table.names[0] and not first.matches("").all():
         return True
     values = [text for text in first.values.to_pylist() if not is_result(text)]
     if any(score(text) is None for text in values):

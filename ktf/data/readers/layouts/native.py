@@ -44,7 +44,7 @@ def read(table: Table, reading: Reading, others: list[Table]) -> Rows:
         columns["time"] = _date_with_clock(columns["time"], columns.pop("clock"), table, reading)
     marks = columns.pop(NUMBERING).values.to_pylist() if NUMBERING in columns else []
     numbering = marks[0] if len(marks) == 1 and marks[0].startswith("sha256:") else None
-    if set(table.keys) == _TSV:
+    if table.has(*_TSV):
         return Rows("TSV", columns, whole=table.has_lists, time_unit="s")
     return Rows("native", columns, whole=table.has_lists, numbering=numbering)
 

@@ -54,11 +54,11 @@ def read(table: Table, reading: Reading, others: list[Table]) -> Rows:
         columns["answer"] = Column("is_repeat", pa.array(np.cumsum(~columns.pop("repeat").matches("1"))), place)
     if "skills" in columns:
         columns["skills"] = columns["skills"].replace("_", SKILL_SEPARATOR).replace("^-1$", "")
-    # For data with no times, pyKT fills this column with sequence numbers.
-    if (
-        "time" in columns
-        and not reading.options.time_unit
-        and not all(pc.max(pc.utf8_length(piece)).as_py() >= 12 for piece in columns["time"].pieces())
-    ):
+    if "time" in columns and not reading.options.time_unit and not _are_milliseconds(columns["time"]):
         del columns["time"]
     return rows
+
+
+def _are_milliseconds(times: Column) -> bool:
+    """For data with no times, pyKT fills this column with sequence numbers."""
+    return all(pc.max(pc.utf8_length(piece)).as_py() >= 12 for piece in times.pieces())

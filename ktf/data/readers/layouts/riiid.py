@@ -24,8 +24,6 @@ def matches(table: Table, reading: Reading) -> bool:
 
 def read(table: Table, reading: Reading, others: list[Table]) -> Rows:
     positions = roles.pick(table, reading, _ROLES)
-    if lacking := [role for role in ("student", "item", "correct") if positions[role] is None]:
-        raise roles.missing(table, lacking)
     rows = Rows("Riiid", table.columns(positions), time_unit="ms", items=find_questions(table, others, reading))
     lectures = rows.columns["correct"].matches(r"-1(\.0)?")
     if "kind" in rows.columns:
