@@ -3,7 +3,8 @@
 import math
 import time as clock
 from collections.abc import Iterable, Mapping
-from datetime import date
+from contextlib import suppress
+from datetime import UTC, date, datetime
 from numbers import Integral, Real
 from typing import Any
 
@@ -45,13 +46,12 @@ def listed(values: Any, what: str) -> list[Any]:
 def tags(skills: Any) -> list[str]:
     """One question's distinct skills, from a list, a single id, text joined as in a log, or nothing."""
     if isinstance(skills, str):
-        skills = [name for name in skills.split(SKILL_SEPARATOR) if name.strip(_BLANK)]
-    elif not _is_list(skills):
-        skills = [] if _is_missing(skills) else [skills]
-    names = list(dict.fromkeys(identifier(name, "A skill") for name in skills))
+        names = [name for name in skills.split(SKILL_SEPARATOR) if name.strip(_BLANK)]
+    else:
+        names = list(skills) if _is_list(skills) else [] if _is_missing(skills) else [skills]
     if len(names) > MAX_SKILLS_PER_ITEM:
         raise UserError(f"An item can have at most {MAX_SKILLS_PER_ITEM} skills, not {len(names):,}.")
-    return names
+    return list(dict.fromkeys(identifier(name, "A skill") for name in names))
 
 
 def tags_of_each(skills: Any, count: int) -> list[list[str]] | None:
@@ -75,6 +75,10 @@ def moment(time: Any) -> float:
         return clock.time()
     if _is_missing(time):
         return math.nan
+    if isinstance(time, str):
+        with suppress(ValueError):  # far quicker than `instant`, which counts in a history of thousands
+            parsed = datetime.fromisoformat(time)
+            return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
     if isinstance(time, str | date | np.datetime64):
         return instant(time)
     if _is_number(time) and EARLIEST <= time <= LATEST:

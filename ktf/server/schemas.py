@@ -5,7 +5,16 @@ import math
 from functools import partial
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationInfo, WithJsonSchema, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 
 from ktf.data.limits import MAX_ID_LENGTH, MAX_SKILLS_PER_ITEM
 from ktf.live import StateError, arguments
@@ -26,12 +35,16 @@ def _known_moment(time: Any) -> float:
     return seconds
 
 
+_MOST_FIELDS = 100
 _ID = {"type": ["string", "number"], "minLength": 1, "maxLength": MAX_ID_LENGTH}
 _SKILLS = {
     "anyOf": [{"type": "array", "items": _ID, "maxItems": MAX_SKILLS_PER_ITEM}, {"type": ["string", "number", "null"]}]
 }
 _TIME = {
-    "anyOf": [{"type": "string"}, {"type": "number", "minimum": arguments.EARLIEST, "maximum": arguments.LATEST}],
+    "anyOf": [
+        {"type": "string", "format": "date-time"},
+        {"type": "number", "minimum": arguments.EARLIEST, "maximum": arguments.LATEST},
+    ],
     "description": "ISO 8601 text (UTC unless it has a zone), or seconds since 1970",
 }
 
@@ -51,7 +64,12 @@ def _example(**body: Any) -> ConfigDict:
 
 
 class _Body(BaseModel, strict=True, extra="forbid"):
-    pass
+    @model_validator(mode="before")
+    @classmethod
+    def _few_fields(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and len(fields) > _MOST_FIELDS:  # or each would get an error of its own
+            raise ValueError(f"There are {len(fields):,} fields. The known ones are: {', '.join(cls.model_fields)}.")
+        return fields
 
 
 class Answer(_Body):

@@ -83,6 +83,7 @@ def test_each_way_of_writing_an_answer_means_the_same(hybrid):
     assert state(7.0, 1.0, "skill1~~8", "2026-03-14T13:00+01:00") == expected
     assert state(np.int64(7), np.True_, np.array(["skill1", "8", "8"]), np.datetime64("2026-03-14T12:00")) == expected
     assert state(" 7 ", np.int8(1), ["skill1", 8.0], noon.replace(tzinfo=None)) == expected
+    assert state("7", True, ["skill1", "8"], "2026-03-14 12:00") == expected
     assert state("7", False, ["skill1", "8"], noon) != expected
 
 

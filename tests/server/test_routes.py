@@ -100,6 +100,7 @@ def test_the_examples_on_the_docs_page_work(client):
         ("/observe", ANSWER | {"stat": "typo"}, ["stat"]),
         ("/mastery", {"history": [ANSWER, {"item": "q1", "correct": 2}]}, ["history", 1, "correct"]),
         ("/mastery", {"history": [ANSWER] * 20_001}, ["history"]),
+        ("/mastery", {"history": [dict.fromkeys(range(1000))]}, ["history", 0]),
         ("/mastery", {"history": [], "state": "AAAA"}, ["state"]),
         ("/predict", {"items": "q1"}, ["items"]),
         ("/predict", {"items": ["q1", None]}, ["items", 1]),
