@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ import pandas as pd
 
 import ktf.layers  # noqa: F401  (sets TensorFlow up before anything else imports it)
 from ktf import explain, live, models, pretraining
-from ktf.data.sequences import Sequences, student_offsets
+from ktf.data.sequences import Sequences
 from ktf.data.sources import read_to_predict
 from ktf.data.splits import TEST
 from ktf.data.students import student_hashes
@@ -77,7 +78,9 @@ class Tracer:
         else:
             plan = plan_for(log, test, split, fold, learned, **reading)
         request = {"model": self.name, "seed": self.seed, "given_settings": self.settings}
-        request |= {"data_checksum": plan.checksum(), "continues": earlier and fingerprint(earlier.model)}
+        request |= {"defaults": recipe.model.Config().model_dump(mode="json"), "data_checksum": plan.checksum()}
+        config = recipe.model.Config.parse(self.settings)
+        request["starts_from"] = fingerprint(earlier.model) if earlier else pretraining.fingerprint(config)
         is_chief = distributed.worker() == 0
         if resume and output_dir is None:
             raise UserError("Resuming needs the folder of the run: give --output_dir.")
@@ -138,10 +141,11 @@ class Tracer:
 
     def predict_in_parts(self, log: Any) -> Iterator[pd.DataFrame]:
         log = read_to_predict(log)
-        sequences, offsets = Sequences.of(log, self.model.vocabulary), student_offsets(log)
+        sequences = Sequences.of(log, self.model.vocabulary)
+        offsets = sequences.offsets
         cuts = np.unique(np.searchsorted(offsets, [*range(0, len(log), _ROWS_AT_ONCE), len(log)]))
-        for first, last in zip(cuts[:-1], cuts[1:], strict=True):
-            part = sequences.slices(offsets[first:last], offsets[first + 1 : last + 1])
+        for first, last in pairwise(cuts):
+            part = sequences.of_students(np.arange(first, last))
             rows = log[["student", "item", "correct"]].iloc[offsets[first] : offsets[last]]
             yield rows.assign(probability=self.predictor.probabilities(part))
 

@@ -48,6 +48,8 @@ def run(args: argparse.Namespace) -> int:
     folder = args.output_dir or new_folder(tracer.name)
     where = {"output_dir": folder, "resume": args.resume, "overwrite": args.overwrite, "data_dir": args.data_dir}
     metrics = tracer.fit(log, test=test, split=args.split, init=earlier, **where).metrics
+    if distributed.worker() > 0:
+        return 0
     parameters = tracer.model.parameters()
     if args.json:
         print_json(

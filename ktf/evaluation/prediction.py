@@ -12,10 +12,10 @@ from ktf.data.sequences import UNANSWERED, Arrays, Sequences, count_before, padd
 from ktf.data.windows import buckets
 from ktf.layers.features import State
 from ktf.layers.running import Graph, each_in_lanes
-from ktf.models import Model
+from ktf.models import Model, RecurrentModel
 
 _PLACES_AT_ONCE = 8192
-_STUDENTS_AT_ONCE = 32
+_STATE_VALUES_AT_ONCE = 2**21
 _STEPS_AT_ONCE = 512
 
 
@@ -30,6 +30,12 @@ class Predictor:
     @cached_property
     def state_spec(self) -> dict[str, tf.TensorSpec]:
         return self.model.state_spec()
+
+    @cached_property
+    def _students_at_once(self) -> int:
+        """Fewer where a question replays a window, or where a state is large."""
+        size = sum(np.prod([length or 1 for length in spec.shape]) for spec in self.state_spec.values())
+        return int(np.clip(_STATE_VALUES_AT_ONCE // size, 4, 128 if isinstance(self.model, RecurrentModel) else 32))
 
     @cached_property
     def observe(self) -> Graph:
@@ -93,7 +99,7 @@ class Predictor:
                     logits[asked[mask]] = self.ask(state, batch).numpy()[mask]
 
         reach = stop_known[student_edges[1:] - 1] + 1
-        each_in_lanes(walk, buckets(reach, _STUDENTS_AT_ONCE * 4096, _STUDENTS_AT_ONCE))
+        each_in_lanes(walk, buckets(reach, self._students_at_once * 4096, self._students_at_once))
         return logits
 
     def advance(self, state: State, history: Sequences, starts: np.ndarray, stops: np.ndarray) -> State:

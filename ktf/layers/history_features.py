@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from ktf.data.item_profiles import CODE, COLUMNS, FOLDS, fit_profiles
+from ktf.data.item_response import TRIES
 from ktf.data.pipeline import Batch
 from ktf.data.sequences import Arrays, Sequences
 from ktf.data.vocabulary import PADDING, Vocabulary
@@ -16,7 +17,8 @@ from ktf.layers.tally import Tally
 
 # For each tally, its sums and their decays. "surprise" is the result minus the chance that was expected.
 SUMS = {
-    "latest": {"answers": 1, "item": 0, "time": 0} | {f"code_{i}": 0 for i in range(CODE)},
+    "run": {"answers": 1, "wins": 1},  # one slot, which each new item takes over
+    "latest": {"answers": 1, "time": 0} | {f"code_{i}": 0 for i in range(CODE)},
     "overall": {"wins": 1, "surprise": 1, "weight": 1, "fast": 0.5, "quick": 0.8, "slow": 0.95, "slower": 0.99},
     "skill": {
         "answers": 1,
@@ -50,7 +52,7 @@ class HistoryFeatures(Features):
         self.tallies = {name: Tally(list(sums.values()), slots.get(name, 1)) for name, sums in SUMS.items()}
         self.skill_ease, self.item_profiles = (
             self.add_weight(shape=shape, initializer="zeros", trainable=False)
-            for shape in ((vocabulary.skill_count, 2), (vocabulary.item_count, len(COLUMNS) + CODE))
+            for shape in ((vocabulary.skill_count, TRIES), (vocabulary.item_count, TRIES + len(COLUMNS) + CODE))
         )
         self.built = True
 
@@ -94,23 +96,24 @@ class HistoryFeatures(Features):
         def single(sums: Sums) -> Sums:
             return {part: values[..., 0] for part, values in sums.items()}
 
-        right, key = _double(batch["correct"]), _double(batch["item_key"])
+        right, key = _double(batch["correct"]), batch["item_key"][..., None]
         one, result, everything = tf.ones_like(right), 2 * right - 1, tf.cast(batch["mask"], tf.int32)[..., None]
         time = tf.where(tf.math.is_finite(batch["time"]) & self.times, batch["time"], 0)
         tags = _double(batch["skills"] != PADDING)
         shares = tf.math.divide_no_nan(tags, tf.reduce_sum(tags, axis=-1, keepdims=True))
 
         profile = batch["profile"] if "profile" in batch else tf.gather(self.item_profiles.value, batch["item"])
-        known = dict(zip(COLUMNS, tf.unstack(_double(profile[..., :-CODE]), axis=-1), strict=True))
+        known = dict(zip(COLUMNS, tf.unstack(_double(profile[..., TRIES:-CODE]), axis=-1), strict=True))
         code = {f"code_{i}": values for i, values in enumerate(tf.unstack(_double(profile[..., -CODE:]), axis=-1))}
-        latest = single(before("latest", everything, answers=one, item=key, time=time, **code))
-        index, retry = latest["answers"], latest["item"] == key
+        latest = single(before("latest", everything, answers=one, time=time, **code))
+        index, run = latest["answers"], single(before("run", key, answers=one, wins=right))
+        tries = tf.one_hot(tf.cast(tf.minimum(run["answers"], TRIES - 1), tf.int32), TRIES, dtype=tf.float64)
         gap = _elapsed(latest["time"], time)
         pause = gaps.coarse(gap)
 
         skill_ease = _double(tf.gather(self.skill_ease.value, batch["skills"]))
-        own_ease = tf.where(retry, known["retry_ease"], known["ease"])
-        ease = own_ease + mean(tf.where(retry[..., None], skill_ease[..., 1], skill_ease[..., 0]))
+        own_ease = tf.reduce_sum(_double(profile[..., :TRIES]) * tries, axis=-1)
+        ease = own_ease + mean(tf.reduce_sum(skill_ease * tries[:, :, None], axis=-1))
 
         surprise, weight = _surprise(right, ease)
         fading = dict.fromkeys(("fast", "quick", "slow", "slower"), surprise)
@@ -129,7 +132,7 @@ class HistoryFeatures(Features):
             quick=surprise,
             time=time,
         )
-        item = single(before("item", batch["item_key"][..., None], **counts))
+        item = single(before("item", key, **counts))
         in_skill = mean(skill["surprise"] / (2 + skill["weight"]))
         expected = ease + ability + in_skill
 
@@ -151,11 +154,14 @@ class HistoryFeatures(Features):
             known["answers"],
             ease,
             own_ease,
-            *(known[name] for name in COLUMNS if name not in ("answers", "retry_ease")),
+            *(known[name] for name in COLUMNS if name != "answers"),
+            _double(profile[..., 0]),
             tf.add_n([values * latest[name] for name, values in code.items()]),
             ability,
             in_skill,
-            _double(retry),
+            *tf.unstack(tries, axis=-1)[1:],
+            _log(run["answers"], 2),
+            _log(run["wins"], 1),
             _log(index, 5),
             tf.math.rsqrt(1 + index),
             (overall["wins"] + 1) / (index + 2) * 2 - 1,

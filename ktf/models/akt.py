@@ -29,7 +29,6 @@ class AKT(Model):
         blocks: Blocks = 1
         dropout: Share = 0.1
         learning_rate: Rate = 0.003
-        patience: Count = 3
         penalty: Weight = 0.01  # on the squared difficulty of each answer's item
 
     def __init__(self, config: Config, vocabulary: Vocabulary) -> None:

@@ -27,7 +27,7 @@ class Config(BaseModel):
 
     window: Window = 200
     epochs: Count = 40
-    patience: Count = 4  # epochs without a better validation AUC before stopping
+    patience: Count = 3  # epochs without a better validation AUC before stopping
     learning_rate: Rate = 0.003
     anneal: bool = False  # lower the learning rate to zero along a cosine
     weight_decay: Weight = 0.0

@@ -16,7 +16,7 @@ from ktf.layers.features import State
 from ktf.layers.graph_update import GraphUpdate, Touched
 from ktf.layers.interaction_embedding import InteractionEmbedding
 from ktf.layers.working_set import working_set
-from ktf.models.config import Count, NetworkConfig, Rate, Share, Size
+from ktf.models.config import NetworkConfig, Rate, Share, Size
 from ktf.models.recurrent import RecurrentModel
 
 _LARGEST_DENSE = 256
@@ -34,7 +34,6 @@ class GKT(RecurrentModel):
         size: Size = 16
         dropout: Share = 0.1
         learning_rate: Rate = 0.01
-        patience: Count = 3
         graph: str | None = None  # dense, transitions or a CSV file; by default pre-trained neighbours, or transitions
         neighbours: Size = 16
 

@@ -104,12 +104,19 @@ def _take(taken: Claim, request: dict[str, Any], resume: bool, overwrite: bool) 
             raise UserError(f"{folder} holds {state} run. Use {option}--overwrite to replace it, or another folder.")
         earlier = _read(taken.work / _REQUEST if started else folder / CONFIG)
         if changed := [key for key, value in request.items() if earlier.get(key) != value]:
-            details = "; ".join(f"{key} was {earlier.get(key)}, and is now {request[key]}" for key in changed)
+            details = "; ".join(_difference(key, earlier.get(key), request[key]) for key in changed)
             raise UserError(f"Cannot resume {folder} with other data or settings: {details}.")
         if not started:
             return Claim(folder, finished=True)
     write_json(taken.work / _REQUEST, request)
     return taken
+
+
+def _difference(name: str, was: Any, now: Any) -> str:
+    if isinstance(was, dict) and isinstance(now, dict):
+        changed = [key for key in was | now if was.get(key) != now.get(key)]
+        return "; ".join(_difference(f"{name}.{key}", was.get(key), now.get(key)) for key in changed)
+    return f"{name} was {was}, and is now {now}"
 
 
 def _has_checkpoint(work: Path) -> bool:

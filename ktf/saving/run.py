@@ -81,7 +81,9 @@ def _read(folder: Path) -> Run:
     vocabulary = TypeAdapter(Vocabulary).validate_json((folder / VOCABULARY).read_bytes())
     model = kind.create(kind.Config.parse(config["settings"]), vocabulary)
     model.load_weights(folder / WEIGHTS)
-    request = {key: config[key] for key in ("model", "seed", "given_settings", "data_checksum", "continues")}
+    request = {
+        key: config[key] for key in ("model", "seed", "given_settings", "defaults", "data_checksum", "starts_from")
+    }
     return Run(config["model"], model, request, students.from_text(_json(folder / STUDENTS)), _json(folder / METRICS))
 
 

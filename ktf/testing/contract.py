@@ -50,7 +50,10 @@ class ModelContract:
 
     def test_no_future_in_training(self, trained: Tracer, log: pd.DataFrame) -> None:
         config, vocabulary = trained.model.config, trained.model.vocabulary
-        model = type(trained.model).create(config.model_copy(update={"dropout": 0.0}), vocabulary)
+        model = type(trained.model).create(config, vocabulary)
+        for layer in model._flatten_layers():
+            if type(layer).__name__.endswith("Dropout"):
+                layer.rate = 0.0
         model.set_weights(trained.model.get_weights())
         logits = Graph(lambda batch: model.logits_and_penalty(batch)[0], BATCH_SPEC)
 

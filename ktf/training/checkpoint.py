@@ -18,6 +18,7 @@ from ktf.files import atomic
 class Progress:
     epochs: list[Figures] = field(default_factory=list)  # seconds, loss, validation and score of each
     interrupted: bool = False
+    resumed_seconds: float = 0.0  # spent on these epochs by an earlier process
 
     @property
     def best_epoch(self) -> int:
@@ -39,6 +40,7 @@ def read_checkpoint(path: Path | None, state: Sequence[tf.Variable]) -> tuple[Pr
             epochs, *arrays = stored.values()
         for variable, values in zip(state, arrays[: len(state)], strict=True):
             variable.assign(values)
-        return Progress(json.loads(str(epochs))), arrays[len(state) :]
+        records = json.loads(str(epochs))
+        return Progress(records, resumed_seconds=sum(record["seconds"] for record in records)), arrays[len(state) :]
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
         raise UserError(f"The checkpoint {path} is damaged ({error}). Start again with --overwrite.") from None

@@ -23,7 +23,7 @@ from ktf.training.epochs import Epoch
 from ktf.training.optimizer import AdamW
 from ktf.training.steps import Loss
 
-_LEAST_GAIN = 1e-4
+_LEAST_GAIN = 3e-4
 _SHARD = 3_000_000  # answers
 
 

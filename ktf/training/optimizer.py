@@ -93,7 +93,9 @@ class AdamW:
         return _joined([weight.value for weight in self.small])
 
     def _parts(self, vector: tf.Tensor) -> list[tf.Tensor]:
-        return [tf.reshape(part, w.shape) for w, part in zip(self.small, tf.split(vector, self._sizes), strict=True)]
+        return [
+            tf.reshape(part, w.shape) for w, part in zip(self.small, tf.split(vector, [*self._sizes, 0]), strict=False)
+        ]
 
     def _assign(self, vector: tf.Tensor) -> None:
         for weight, part in zip(self.small, self._parts(vector), strict=True):
@@ -112,7 +114,7 @@ def _among(weight: keras.Variable, weights: Sequence[keras.Variable]) -> bool:
 
 
 def _joined(tensors: Sequence[tf.Tensor]) -> tf.Tensor:
-    return tf.concat([tf.reshape(tensor, (-1,)) for tensor in tensors], axis=0)
+    return tf.concat([tf.zeros(0), *(tf.reshape(tensor, (-1,)) for tensor in tensors)], axis=0)
 
 
 def _rows(gradient: Any, table: keras.Variable) -> tuple[tf.Tensor, tf.Tensor]:

@@ -81,14 +81,17 @@ def plan_for(
 
 def _by_size(log: pd.DataFrame, learned: np.ndarray | None) -> Plan:
     students = student_hashes(log)
-    if learned is not None and (seen := np.isin(students, learned)).any():
+    seen = np.isin(students, [] if learned is None else learned)
+    if len(students) >= SMALL_LOG:
+        usual = splits.by_student(log)
+        if not (seen & usual.students_with(usual.role != splits.TRAIN)).any():
+            return Plan.single(usual)
+    if seen.any():
         if (~seen).sum() < 3:
             return Plan(
                 [splits.everyone(log)], "no new students to hold out, so everyone trains and nothing is measured"
             )
         return Plan.single(splits.by_student(log, learned=learned))
-    if len(students) >= SMALL_LOG:
-        return Plan.single(splits.by_student(log))
     then = "the saved model then learns from everyone"
     if len(students) < splits.FOLDS:
         by_time = splits.by_time(log)

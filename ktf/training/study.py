@@ -28,7 +28,7 @@ def carry_out(recipe: Recipe, plan: Plan, display: Display, checkpoints: Path | 
         return checkpoints and checkpoints / f"checkpoint_{name}.npz"
 
     started = time.perf_counter()
-    validation, test, best_epochs = [], [], []
+    validation, test, best_epochs, resumed_seconds = [], [], [], 0.0
     for number, split in enumerate(plan.measured, 1):
         display.say(f"Training: {split.description}.")
         own = replace(display, tensorboard=display.tensorboard and display.tensorboard / str(number))
@@ -36,6 +36,7 @@ def carry_out(recipe: Recipe, plan: Plan, display: Display, checkpoints: Path | 
         validation.append(_held_out(fitted, VALIDATION))
         test.append(_held_out(fitted, TEST))
         best_epochs.append(fitted.progress.best_epoch)
+        resumed_seconds += fitted.progress.resumed_seconds
         if fitted.progress.interrupted:
             break
     if plan.final and not fitted.progress.interrupted:
@@ -52,7 +53,7 @@ def carry_out(recipe: Recipe, plan: Plan, display: Display, checkpoints: Path | 
         "baseline": figures(*_scored(tested, "correct", "item_average")),
         "best_epoch": progress.best_epoch,
         "epoch_seconds": [record["seconds"] for record in progress.epochs],
-        "train_seconds": time.perf_counter() - started,
+        "train_seconds": time.perf_counter() - started + resumed_seconds,
         "interrupted": progress.interrupted,
         "epochs": progress.epochs,
     }

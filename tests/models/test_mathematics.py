@@ -1,0 +1,100 @@
+"""Models against their references, with random weights."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from models import references
+
+import ktf
+from ktf import models
+from ktf.data import splits
+from ktf.testing.logs import planted_log
+from ktf.training.annotation import Annotator
+from ktf.training.fitting import encode
+
+import tensorflow as tf  # isort: skip
+
+SMALL = {
+    "size": 6,
+    "heads": 2,
+    "slots": 3,
+    "segment": 4,
+    "clusters": 3,
+    "neighbours": 1,
+    "max_distance": 3,
+    "dropout": 0,
+}
+
+
+def prepared(name):
+    log = planted_log(students=20)
+    sequences, vocabulary = encode(splits.everyone(log), np.ones(len(log), bool))
+    kind = models.find(name)
+    model = kind.create(kind.Config(**{k: v for k, v in SMALL.items() if k in kind.Config.model_fields}), vocabulary)
+    rng = np.random.default_rng(0)
+    for weight in model.trainable_weights:
+        weight.assign(rng.normal(0, 0.4, weight.shape))
+    model.learn_statistics(sequences)
+    if model.solve:
+        model.solve(Annotator(model.features)(sequences, np.arange(20)) if model.features else sequences, 0)
+    start = sequences.offsets[[sequences.lengths.argmax()]]
+    batch = sequences.batch(start, start + 14)
+    rows = zip(batch["item"][0], batch["skills"][0], batch["correct"][0], strict=True)
+    answers = [SimpleNamespace(item=item, skills=tags[tags > 0], correct=int(right)) for item, tags, right in rows]
+    return model, tf.nest.map_structure(tf.constant, batch), answers
+
+
+@pytest.mark.parametrize("name", [name for name in models.names() if hasattr(references, name)])
+def test_logits_follow_the_equations(name):
+    model, batch, answers = prepared(name)
+    np.testing.assert_allclose(model(batch)[0], getattr(references, name)(model, answers), atol=2e-4)
+
+
+def test_dkt_plus_penalty_follows_the_equations():
+    model, batch, answers = prepared("dkt_plus")
+    logits, penalty = model.logits_and_penalty(batch)
+    np.testing.assert_allclose(logits[0], references.dkt(model, answers), atol=2e-4)
+    assert float(penalty) == pytest.approx(references.dkt_plus_penalty(model, answers), rel=1e-4)
+
+
+@pytest.mark.parametrize("forget", [0.0, 0.06])
+def test_bkt_recovers_the_parameters_of_its_own_students(forget):
+    truth = {"a": (0.3, 0.15, forget, 0.2, 0.1), "b": (0.6, 0.05, forget, 0.35, 0.05)}
+    rng, parts, students = np.random.default_rng(0), [], np.arange(4000)
+    for skill, (prior, learn, _, guess, slip) in truth.items():
+        known = rng.random(len(students)) < prior
+        for _ in range(15):
+            correct = rng.random(len(students)) < np.where(known, 1 - slip, guess)
+            parts.append(pd.DataFrame({"student": students, "skills": skill, "correct": correct}))
+            known = rng.random(len(students)) < np.where(known, 1 - forget, learn)
+    for row in ktf.Tracer("bkt", forgetting=forget > 0).fit(pd.concat(parts)).model.parameters():
+        found = [row[name] for name in ("prior", "learn", "forget", "guess", "slip")]
+        np.testing.assert_allclose(found, truth[row["skill"]], atol=0.03)
+
+
+def test_best_lr_finds_the_minimum_that_scikit_learn_does():
+    from sklearn.linear_model import LogisticRegression
+
+    model, _, _ = prepared("best_lr")
+    log = planted_log(students=20)
+    sequences, _ = encode(splits.everyone(log), np.ones(len(log), bool))
+    batch = model.annotate(
+        tf.nest.map_structure(tf.constant, sequences.batch(sequences.offsets[:-1], sequences.offsets[1:]))
+    )
+    which, values = (part[batch["mask"]].numpy() for part in model.terms(batch))
+    design = np.zeros((len(which), model.coefficients.shape[0]))
+    np.add.at(design, (np.arange(len(which))[:, None], which), values)
+    expected = LogisticRegression(fit_intercept=False, tol=1e-8, max_iter=1000).fit(design, sequences.correct)
+    np.testing.assert_allclose(model(batch)[batch["mask"]], expected.decision_function(design), atol=0.03)
+
+
+def test_gkt_takes_a_users_edge_list(tmp_path):
+    (tmp_path / "edges.csv").write_text("source;target;weight\nadd;carry;2\nadd;divide;1\nadd;unheard of;5\n")
+    model = ktf.Tracer("gkt", graph=str(tmp_path / "edges.csv"), epochs=1, neighbours=2).fit(planted_log()).model
+    rows = model.vocabulary.skill_rows
+    assert model.neighbours.numpy()[rows["add"]].tolist() == [rows["carry"], rows["divide"]]
+    assert model.strengths.numpy()[[rows["add"], rows["carry"]]].tolist() == [[1, 0.5], [0, 0]]
+    with pytest.raises(ktf.UserError, match="source, target"):
+        ktf.Tracer("gkt", graph="dens").fit(planted_log())

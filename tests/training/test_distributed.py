@@ -1,0 +1,75 @@
+"""Two processes on loopback, and two logical devices, learn what one process does."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+
+import ktf
+from ktf.data.writing import write_csv
+
+FLAGS = ["--model=dkt", "--hparam=size=16", "--hparam=exercise=item", "--hparam=patience=8", "--epochs=8"]
+
+
+@pytest.fixture(scope="module")
+def answers(tmp_path_factory):
+    """Histories of very uneven lengths, and an item table large enough for sparse updates."""
+    log = ktf.simulate(students=401, answers=80, items=5000, skills=5).log
+    log["item"] = log["item"].where(log.index % 4 == 0, log["skills"].list[0].astype("str"))
+    log = log[log.groupby("student").cumcount() < np.repeat(np.random.default_rng(0).integers(2, 160, 401), 80)]
+    write_csv(log, path := tmp_path_factory.mktemp("log") / "answers.csv")
+    return path
+
+
+@pytest.fixture(scope="module")
+def alone(answers):
+    return ktf.Tracer("dkt", size=16, exercise="item", patience=8, epochs=8).fit(answers).metrics["test"]["auc"]
+
+
+def auc(folder):
+    return json.loads((folder / "metrics.json").read_text())["test"]["auc"]
+
+
+def start_cluster(stack, *words):
+    with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
+        cluster = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in (first, second)]}
+    workers = []
+    for index in range(2):
+        config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
+        environment = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
+        command = [sys.executable, "-m", "ktf", "train", *map(str, words), *FLAGS]
+        workers.append(subprocess.Popen(command, env=environment | {"TF_CONFIG": config}, stdout=subprocess.PIPE))
+        stack.enter_context(workers[-1])
+        stack.callback(workers[-1].kill)
+    return workers
+
+
+def test_two_workers_survive_a_kill_and_match_one_process(answers, alone, tmp_path):
+    with ExitStack() as stack:
+        chief, worker = start_cluster(stack, answers, f"--output_dir={tmp_path}")
+        while not (tmp_path / "unfinished" / "checkpoint_1.npz").exists():
+            assert chief.poll() is None
+            time.sleep(0.01)
+        worker.kill()
+        assert chief.wait(timeout=180) != 0
+        chief, worker = start_cluster(stack, answers, f"--output_dir={tmp_path}", "--resume")
+        assert [process.wait(timeout=300) for process in (chief, worker)] == [0, 0]
+        assert worker.stdout.read() == b""
+    assert auc(tmp_path) == pytest.approx(alone, abs=0.015)
+
+
+def test_two_logical_devices_match_one(answers, alone, tmp_path):
+    program = """
+import sys, ktf.cli, tensorflow as tf
+tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2)
+ktf.cli.main(sys.argv[1:])
+assert ktf.training.distributed.strategy().num_replicas_in_sync == 2
+"""
+    subprocess.run([sys.executable, "-c", program, "train", answers, f"--output_dir={tmp_path}", *FLAGS], check=True)
+    assert auc(tmp_path) == pytest.approx(alone, abs=0.015)

@@ -1,0 +1,65 @@
+"""The optimiser and the loop."""
+
+import keras
+import numpy as np
+import pytest
+
+import ktf
+from ktf.data import splits
+from ktf.training import loop
+from ktf.training.optimizer import LARGE_TABLE, AdamW
+
+import tensorflow as tf  # isort: skip
+
+
+@pytest.mark.parametrize("rows", [5, LARGE_TABLE + 1])
+def test_adam_matches_its_equations_when_rows_repeat(rows):
+    table = keras.Variable(np.ones((rows, 2)), dtype="float32")
+    optimizer, expected, mean, square = AdamW([table], weight_decay=0.1), np.ones(2), 0, 0
+    for step in range(1, 5):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(tf.gather(table.value, [3, 3, 1]) ** 2 * [[1.0], [-0.5], [1.0]])
+        optimizer.apply(optimizer.gradients(tape, loss), 0.1, 0.0, 1.0)
+        mean, square = 0.9 * mean + 0.1 * expected, 0.999 * square + 0.001 * expected**2
+        expected = 0.99 * expected - 0.1 * mean / (1 - 0.9**step) / np.sqrt(square / (1 - 0.999**step))
+    np.testing.assert_allclose(table.numpy()[3], expected, atol=1e-4)
+
+
+def test_training_stops_early_and_keeps_the_best_epoch(simulation):
+    tracer = ktf.Tracer("dkt", size=32, learning_rate=0.1, dropout=0, averaging=0, patience=2).fit(simulation.log)
+    aucs = [epoch["validation"]["auc"] for epoch in tracer.metrics["epochs"]]
+    assert np.argmax(aucs) + 1 == tracer.metrics["best_epoch"] < len(aucs) < 40
+    with pytest.warns(UserWarning, match="in training"):
+        again = tracer.evaluate(splits.by_student(simulation.log).rows(splits.VALIDATION))
+    assert again["auc"] == pytest.approx(max(aucs), abs=1e-6)
+
+
+def test_a_loss_that_is_not_finite_is_a_clear_error(simulation, tmp_path):
+    with pytest.raises(ktf.UserError, match=r"not finite.*learning_rate"):
+        ktf.Tracer("ktm", learning_rate=1e30).fit(simulation.log, output_dir=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_log_trained_in_shards_learns_as_well(simulation, trained, monkeypatch):
+    monkeypatch.setattr(loop, "_SHARD", 3000)
+    sharded = ktf.Tracer("hybrid", **trained("hybrid").settings).fit(simulation.log)
+    assert sharded.metrics["test"]["auc"] == pytest.approx(trained("hybrid").metrics["test"]["auc"], abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["dkt", "hybrid"])
+def test_continuing_grows_the_vocabulary_and_holds_out_only_new_students(name, trained, tmp_path):
+    earlier, log = trained(name), ktf.simulate(students=300, answers=40, skills=6, items=36).log
+    tracer = ktf.Tracer(name).fit(log, init=earlier, output_dir=tmp_path / "run")
+    assert tracer.model.vocabulary.items[:30] == earlier.model.vocabulary.items
+    assert (len(tracer.model.vocabulary.items), len(tracer.model.vocabulary.skills)) == (36, 6)
+    tested = ktf.read_log(tmp_path / "run" / "predictions.csv")
+    assert earlier.evaluate(tested)["students_in_training"] == 0
+    assert len(tracer.metrics["epoch_seconds"]) == 1
+
+
+def test_continuing_starts_from_the_earlier_weights(trained, simulation):
+    earlier = trained("dkt")
+    tracer = ktf.Tracer("dkt", learning_rate=1e-9).fit(simulation.log, init=earlier)
+    np.testing.assert_allclose(*(each.predict(simulation.log)["probability"] for each in (tracer, earlier)), atol=1e-4)
+    with pytest.raises(ktf.UserError, match="shape"):
+        ktf.Tracer("dkt", size=8).fit(simulation.log, init=earlier)
