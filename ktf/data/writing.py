@@ -32,10 +32,12 @@ def write_csv(frames: pd.DataFrame | Iterable[pd.DataFrame], path: PathLike) -> 
 
 
 def unescape(text: pa.Array) -> pa.Array:
-    """Undo the apostrophe that `write_csv` puts before a formula."""
-    if not pc.any(pc.starts_with(text, "'")).as_py():
+    """Undo the apostrophe that `write_csv` puts before a formula, and the `="007"` by which others protect ids."""
+    data = text.buffers()[2]
+    content = data.to_pybytes() if data else b""
+    if b"'" not in content and b'="' not in content:
         return text
-    return pc.replace_substring_regex(text, f"^'({_FORMULA})", r"\1")
+    return pc.replace_substring_regex(text, f'^\'({_FORMULA})|^="([^"]*)"$', r"\1\2")
 
 
 def _lines(columns: list[pa.Array]) -> pa.Buffer:

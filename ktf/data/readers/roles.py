@@ -77,7 +77,7 @@ def guess(table: Table, role: str, taken: Iterable[int | None] = ()) -> int | No
     if role != "class" and (len({stem for _, _, stem, _ in meanings}) > 1 or len(set(meanings)) < len(found)):
         names = " and ".join(shorten(table.names[at]) for at in found)
         raise UserError(
-            f"{table.name}: the columns {names} could each be the {role}. Choose one with --columns={role}:NAME."
+            f"{table.name}: the columns {names} could each fill one role. Choose with --columns={role}:NAME."
         )
     return found[0] if found else None
 

@@ -51,6 +51,9 @@ def read_times(column: Column, reading: Reading, unit: str | None = None) -> tup
         return instants, True
     if unit:
         return _instants(column, numbers, unit), True
+    if (fractions := numbers % 1 > 0).any():
+        problem = "is no date or sequence number. Give --time_unit, or leave out durations with --columns=time:"
+        raise column.error(int(fractions.argmax()), problem)
     reading.account.notes.append(
         f"The numbers in {column.name!r} only order the answers. If they are times, give --time_unit. "
         "If they are durations, leave them out with --columns=time:"

@@ -163,3 +163,8 @@ def test_gradebook_of_scores(save, answers):
     assert answers(save("85,90,40\n30,,\n"), pass_mark=50) == ["1 1 1 1", "1 2 2 1", "1 3 3 0", "2 1 1 0"]
     with pytest.raises(UserError, match=r"line 3, column 'b': '40'.*pass_mark"):
         read_log(save("student,a,b\nann,1,0\nbob,1,40\n"))
+
+
+def test_gradebook_total_is_known_by_its_values(save):
+    log, account = read_with_account(save("Name,a,b,c,Summe\nann,1,0,1,2\nbob,1,1,1,3\ncy,0,,0,0\n"))
+    assert (set(log["item"]), account.notes) == ({"a", "b", "c"}, ["Columns not read as items: 'Summe'."])

@@ -34,6 +34,7 @@ FORMS = {
     "trailing cells left off": CSV.replace("q2,,", "q2"),
     "other names": f"Learner ID,QUESTION,Knowledge Component,Is Correct?\n{BODY}",
     "words": CSV.replace(",1\n", ",Yes\n").replace(",0\n", ",FALSCH\n").replace(",,\n", ",,N/A\n"),
+    "ids protected as formulas": CSV.replace("q1", '="q1"'),
     "printed lists": CSV.replace("add~~carry", "\"['add', 'carry']\""),
     "gzip": gzip.compress(CSV.encode("utf-16")),
     "bzip2": bz2.compress(CSV.encode()),

@@ -20,7 +20,8 @@ _SUMMARY = (
 )
 _NOT_AN_ITEM = re.compile(
     r"(overall|final|current|unposted\w*?|max)?(total|sum|average|avg|mean|percent|percentage|score|grade|points|mark)"
-    r"|total\w+|\w+total|n(in)?correct|numcorrect|rank|attempts?|age|year|gender|sex|id|index|no|number|row|unnamed\d+"
+    r"|total\w+|\w+total|(n|no|num|number|percent|pct)(in)?correct|rank|attempts?"
+    r"|age|year|gender|sex|id|index|no|number|row|unnamed\d+"
     r"|section\w*id|timetaken|duration|state|status|(first|last|sur)name|institution|department|notes?|comments?|"
 )
 
@@ -50,6 +51,8 @@ def read(table: Table, reading: Reading, others: list[Table]) -> Rows:
         rows.columns["student"], positions["student"] = rows.columns["0"], 0
         names.pop(0, None)
     names = {at: name for at, name in names.items() if _holds_results(rows.columns[str(at)])}
+    for total in _totals({at: rows.columns[str(at)] for at in names}):
+        del names[total]
     if len(names) < 2 or _students_repeat(rows, table):
         lacking = ["item", "correct"] if roles.candidates(table, "student") else ["student", "item", "correct"]
         raise UserError(
@@ -105,6 +108,16 @@ def _holds_results(column: Column) -> bool:
     filled = np.array([text.casefold() not in NOTHING for text in texts])[column.codes]
     fitting = np.array([is_result(text) or score(text) is not None for text in texts])[column.codes]
     return 2 * (filled & fitting).sum() >= filled.sum()
+
+
+def _totals(columns: dict[int, Column]) -> list[int]:
+    """A column that is the sum of the rest, whatever its name. As an item it would be known from the others."""
+    scores = {
+        at: np.array([score(text) or 0 for text in each.values.to_pylist()])[each.codes] for at, each in columns.items()
+    }
+    half = sum(scores.values()) / 2
+    found = [at for at, own in scores.items() if len(own) > 2 and own.max() > 1 and np.allclose(own, half)]
+    return found if len(found) == 1 else []
 
 
 def _students_repeat(rows: Rows, table: Table) -> bool:
