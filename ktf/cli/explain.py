@@ -65,7 +65,7 @@ def _headline(explanation: "Explanation", labels: dict[str, str]) -> str:
 
 def _rows(explanation: "Explanation", labels: dict[str, str], top: int) -> list[dict[str, Any]]:
     size = explanation.answers["relevance"].abs()
-    heads = [] if explanation.heads is None or len(explanation.heads) == 1 else explanation.heads
+    heads: Any = [] if explanation.heads is None or len(explanation.heads) == 1 else explanation.heads
     return [
         {
             "step": answer.step,

@@ -59,18 +59,20 @@ def _propagate(model: DKT, batch: Batch, questions: Batch, epsilon: float) -> tf
 
     with tf.GradientTape(watch_accessed_variables=False) as tape:
         tape.watch(signals)
-        steps = tf.TensorArray(tf.float32, length).unstack(signals)
+        # A stack, because the gradient of reading an array by index is a whole array at each step.
+        stack = tf.raw_ops.TensorListFromTensor(tensor=signals[::-1], element_shape=tf.shape(signals)[1:])
 
-        def step(t: tf.Tensor, h: tf.Tensor, c: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        def step(t: tf.Tensor, stack: tf.Tensor, h: tf.Tensor, c: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            stack, x = tf.raw_ops.TensorListPopBack(input_handle=stack, element_shape=-1, element_dtype=tf.float32)
             opening = tf.stop_gradient(tf.sigmoid(tf.gather(gate_inputs, index[t]) + h @ recurrent_kernel))
             gate = dict(zip(gates, tf.split(opening, 3, axis=1), strict=True))
-            signal = tanh(linear(steps.read(t) + h @ candidate.recurrent_kernel + candidate.bias))
+            signal = tanh(linear(tf.ensure_shape(x, h.shape) + h @ candidate.recurrent_kernel + candidate.bias))
             # Padding comes first, so writing nothing keeps the state at zero until the first answer.
             cell = linear(gate["forget"] * c + gate["input"] * real[t] * signal)
-            return t + 1, tf.ensure_shape(gate["output"] * tanh(cell), h.shape), tf.ensure_shape(cell, c.shape)
+            return t + 1, stack, tf.ensure_shape(gate["output"] * tanh(cell), h.shape), tf.ensure_shape(cell, c.shape)
 
         start = model.lstm.zero_state(tf.shape(index)[1])
-        _, hidden, _ = tf.while_loop(lambda t, *_: t < length, step, (0, *start))
+        *_, hidden, _ = tf.while_loop(lambda t, *_: t < length, step, (0, stack, *start))
         logit = tf.reduce_mean(linear(model.readout(hidden[:, None], questions)), axis=1)
     return tf.transpose(tf.reduce_sum(signals * tape.gradient(logit, signals), axis=-1))
 

@@ -18,6 +18,7 @@ from ktf.layers.gaps import SAME_SITTING
 
 MOST_LISTED = 1_200_000  # answers in one report, which keeps it under 20 MB
 MOST_WORK = 1_200_000  # points in the histories at which a recurrent model is asked
+_MOST_POINTS = 4000  # in one student's history, where each has to wait for the one before
 _PLACES_FOR_A_POINT = 6  # a windowed model reads its window again at each point: this many places cost as much
 _ESTIMATES_AT_ONCE = 400_000
 
@@ -34,9 +35,10 @@ class Evidence:
     row: np.ndarray
     before: np.ndarray
     after: np.ndarray
-    # For the whole report:
-    stride: int  # a student's answers are measured in stretches of so many, which share their `before` and `after`
-    initial: np.ndarray  # mastery of each skill before any answer
+    # For each student: their answers are measured in stretches of so many, which share their `before` and `after`.
+    stride: np.ndarray
+    # For each skill: mastery before any answer.
+    initial: np.ndarray
 
 
 def gather(predictor: Predictor, history: Sequences, skills: list[str], tags: sparse.csr_array) -> Evidence:
@@ -53,9 +55,10 @@ def gather(predictor: Predictor, history: Sequences, skills: list[str], tags: sp
     step = row - history.offsets[student]
 
     work = 1 + (step - view_start(predictor.model, step)) * is_windowed(predictor.model) / _PLACES_FOR_A_POINT
-    stride = int(np.ceil(work[np.unique(row, return_index=True)[1]].sum() / MOST_WORK))
-    start = step // stride * stride
-    stop = np.minimum(start + stride, history.lengths[student])
+    excess = work[np.unique(row, return_index=True)[1]].sum() / MOST_WORK
+    stride = np.ceil(np.maximum(excess, history.lengths / _MOST_POINTS)).astype(int)
+    start = step - step % stride[student]
+    stop = np.minimum(start + stride[student], history.lengths[student])
     # What a break makes a student forget is not the next answer's doing, so `before` is as of the break's end.
     opener = history.offsets[student] + start
     after_break = (start > 0) & (history.time[opener] - history.time[opener - 1] >= SAME_SITTING)
@@ -81,7 +84,7 @@ def _estimates(
     point: np.ndarray,
     skill: np.ndarray,
 ) -> np.ndarray:
-    """Mastery at each point: 2n follows n answers at once, and 2n + 1 is at the time of the next. Repeats cost nothing."""
+    """Mastery at each point: 2n follows n answers at once, and 2n + 1 is at the time of the next. Repeats are free."""
     shape = (len(history.lengths), point.max() + 1, len(skills))
     distinct, place = np.unique(np.ravel_multi_index((student, point, skill), shape), return_inverse=True)
     student, point, skill = np.unravel_index(distinct, shape)

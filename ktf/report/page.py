@@ -50,8 +50,8 @@ def render(tracer: Tracer, log: Any, student: Any = None) -> str:
         "students": students.tolist(),
         "classes": _classes(log, students),
         "skills": labels,
+        "knownSkills": len(vocabulary.skills),
         "items": items,
-        "stride": evidence.stride,
         "columns": {name: _packed(values) for name, values in columns.items()},
     }
     dates = pd.to_datetime(history.time[history.time >= _EARLIEST_DATE], unit="s")
@@ -69,7 +69,6 @@ def render(tracer: Tracer, log: Any, student: Any = None) -> str:
         student=None if student is None else str(student),
         answers=len(history),
         dates=[f"{date.day} {date:%B %Y}" for date in (dates.min(), dates.max())] if len(dates) else None,
-        listed=len(evidence.row) == evidence.attempts.sum(),
         items=notable_items(history, questions, tags, labels) if student is None else None,
         trust=trust(tracer, history),
     )
@@ -85,6 +84,7 @@ def _columns(
         "initial": np.rint(100 * evidence.initial),
         "skillsPractised": np.bincount(evidence.student, minlength=len(history.lengths)),
         "answersGiven": history.lengths,
+        "stride": evidence.stride,
         "skill": evidence.skill,
         "mastery": np.rint(100 * mastery),
         "attempts": evidence.attempts,

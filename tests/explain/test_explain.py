@@ -48,7 +48,7 @@ def test_occlusion_is_the_change_when_the_row_is_taken_out_of_the_log(trained, l
 
 @pytest.mark.parametrize("method", ["occlusion", "attention"])
 def test_only_answers_in_the_window_count(trained, log, method):
-    """At step 37 a window of 24 has just moved on, and holds answers 25 to 36. One answer fewer must not move it back."""
+    """At step 37 a window of 24 has just moved on to answers 25 to 36. One answer fewer must not move it back."""
     found = trained("sakt").explain(log, "s1", 37, method=method)
     alone = trained("sakt").explain(log.iloc[24:37], "s1", method=method)
     assert not found.relevance[:24].any() and alone.relevance.all()
@@ -127,4 +127,5 @@ def test_the_command_prints_json_or_a_table(command, run_folder, trained, log, t
     status, text, _ = command(*words, "--top=3")
     assert status == 0 and f"Student [bold]李, step 9, item {log['item'][8]}" in text
     shown = [int(line.split()[0]) for line in text.splitlines() if line.strip()[:1].isdigit()]
-    assert shown == sorted(np.argsort(-np.abs(expected.relevance))[:3] + 1)
+    size = np.abs(expected.relevance)
+    assert shown == sorted(shown) and np.sort(size[np.array(shown) - 1]) == pytest.approx(np.sort(size)[-3:], abs=1e-6)

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import ktf
-from ktf.report import write_report
+from ktf.report import evidence, write_report
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -33,7 +33,8 @@ def log():
 @pytest.fixture(scope="module")
 def mastery(trained, log):
     table = trained("dkt").mastery(log)
-    return table.assign(percent=(100 * table["probability"]).round().astype(int))
+    judged = (table["attempts"] >= 3) & table["skill"].isin(trained("dkt").model.vocabulary.skills)
+    return table.assign(percent=(100 * table["probability"]).round().astype(int), judged=judged)
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +68,7 @@ def students_shown(page):
 def test_the_heat_map_shows_mastery_and_sets_unpractised_skills_apart(page, mastery):
     table, skills = mastery.set_index(["student", "skill"]), page.locator(".map thead th").all_text_contents()
     cells = [table.loc[student, skill] for student in students_shown(page) for skill in skills]
-    expected = [f"{c['percent']:.0f}{'%' if c['attempts'] > 2 else '?'}" if c["attempts"] else "" for c in cells]
+    expected = [f"{c['percent']:.0f}{'%' if c['judged'] else '?'}" if c["attempts"] else "" for c in cells]
     assert len(cells) == 625 and page.locator(".map .cell").all_text_contents() == expected
     assert page.locator(".map .unpractised").count() == expected.count("")
     expect(page.locator(".map .unpractised").first).to_have_css("background-image", re.compile("gradient"))
@@ -89,7 +90,7 @@ def test_paging_reaches_everyone_and_a_class_narrows_them(page, log):
 
 
 def test_those_with_the_most_weak_skills_need_attention(page, mastery):
-    weak = mastery.query("attempts >= 3 and percent < 50")
+    weak = mastery.query("judged and percent < 50")
     expect(page.locator("#students-summary")).to_contain_text(f"{weak['student'].nunique()} of 60 students")
     for kind in ("student", "skill"):
         name, share = page.locator(f"#weak-{kind}s tbody td").all_text_contents()[:2]
@@ -112,7 +113,7 @@ def test_ids_in_any_script_are_found_and_stay_text(page):
 
 def test_a_cell_opens_the_answers_behind_it(page, log, mastery):
     cell = mastery.sort_values("attempts").iloc[-1]
-    own = log[(log["student"] == cell["student"]) & (log["skills"].list[0] == cell["skill"])]
+    own = log[(log["student"] == cell["student"]) & (log["skills"].str[0] == cell["skill"])]
     page.fill("#find-student", cell["student"])
     page.fill("#find-skill", cell["skill"])
     page.locator(".map .cell").first.click()
@@ -134,6 +135,13 @@ def test_trust_is_told_in_plain_words_with_the_figures_beside(page, trained):
     assert section.locator("td.number").all_text_contents() == scores
     expect(section.locator("#calibration circle")).to_have_count(len(metrics["test"]["calibration"]))
     assert page.inner_text("body").count("AUC") == 1
+
+
+def test_a_report_that_measures_in_stretches_says_so(page, trained, log, tmp_path, monkeypatch):
+    monkeypatch.setattr(evidence, "MOST_WORK", 10)
+    write_report(trained("dkt"), log, tmp_path / "coarse.html", student="s9")
+    page.goto((tmp_path / "coarse.html").as_uri())
+    expect(page.locator("#skill-story")).to_contain_text("measured over 3 at a time")
 
 
 def test_a_report_on_one_student_opens_on_them(page, trained, log, tmp_path):

@@ -87,9 +87,10 @@ def test_a_large_report_lists_the_latest_answers_and_measures_stretches(trained,
     monkeypatch.setattr(evidence, "MOST_WORK", 15)
     page = render(trained("dkt"), log)
     data, answers = data_of(page), listed_answers(data_of(page))
-    assert 40 < len(answers) <= 60 and data.stride > 1 and f"over {data.stride} answers at a time" in page
+    (stride,) = set(data.stride)
+    assert 40 < len(answers) <= 60 and stride > 1
     assert answers["step"].tolist() == everything.groupby(["student", "skill"]).tail(data.listed.max())["step"].tolist()
-    ends = (answers["step"] // data.stride + 1) * data.stride
+    ends = (answers["step"] // stride + 1) * stride
     np.testing.assert_allclose(answers["after"], mastery_after(trained("dkt"), log, answers, ends), atol=0.501)
 
 

@@ -89,7 +89,7 @@ def _carry_out(analysis: ModuleType, args: argparse.Namespace) -> dict[str, Any]
     return numbers
 
 
-def _reading(args: argparse.Namespace) -> dict[str, str]:
+def _reading(args: argparse.Namespace) -> dict[str, Any]:
     return {"data_dir": args.data_dir} if args.data_dir else {}
 
 

@@ -140,7 +140,7 @@ def _draw_graph(axes: Axes, matrix: np.ndarray, cluster: np.ndarray, names: list
             axes.annotate("", ends[0], ends[1], arrowprops=arrow, zorder=1)
     for place, name, k in zip(point, names, kind, strict=True):
         colour = matplotlib.colormaps["Set2"](k % 8)
-        axes.scatter(place.real, place.imag, 210, [colour], "osDph"[k % 5], edgecolors="0.3", zorder=2)
+        axes.scatter(place.real, place.imag, s=210, color=colour, marker="osDph"[k % 5], edgecolors="0.3", zorder=2)
         axes.text(place.real, place.imag, shortened(name, 8), ha="center", va="center", fontsize=7)
     axes.set_aspect("equal")
     axes.axis("off")

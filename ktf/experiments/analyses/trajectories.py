@@ -46,11 +46,9 @@ def analyse(tracers: list[Tracer], log: pd.DataFrame, args: argparse.Namespace, 
     for axes, tracer in zip(panels, tracers, strict=True):
         chance = _chances(tracer, answers, skills)
         image = axes.imshow(chance, cmap="RdYlBu", vmin=0, vmax=1, aspect="auto")
-        for result, marker, label in ((right, "o", "right answer"), (~right, "X", "wrong answer")):
+        for result, marker, colour, word in ((right, "o", "white", "right"), (~right, "X", "black", "wrong")):
             skill, step = np.nonzero(practised & result)
-            axes.scatter(
-                step + 1, skill, 45, "white" if marker == "o" else "black", marker, edgecolors="k", label=label
-            )
+            axes.scatter(step + 1, skill, s=45, color=colour, marker=marker, edgecolors="k", label=f"{word} answer")
         axes.set_yticks(range(len(skills)), [shortened(label) for label in labels])
         axes.set_title(tracer.name, loc="left")
         moves = np.diff(chance, axis=1)

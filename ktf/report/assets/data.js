@@ -28,7 +28,13 @@ async function readReport(data) {
   await Promise.all(Object.entries(data.columns).map(async ([name, text]) => (column[name] = await unpack(text))));
   const firstCell = startsOf(column.skillsPractised);
   const firstAnswer = startsOf(column.listed);
-  const students = data.students.map((name, number) => ({ name, number, answers: column.answersGiven[number], classes: [] }));
+  const students = data.students.map((name, number) => ({
+    name,
+    number,
+    answers: column.answersGiven[number],
+    stride: column.stride[number],
+    classes: [],
+  }));
   const classes = data.classes.map(([name, members]) => ({ name, students: members.map((number) => students[number]) }));
   for (const group of classes) for (const student of group.students) student.classes.push(group.name);
 
@@ -36,11 +42,11 @@ async function readReport(data) {
     students,
     classes: classes.sort((a, b) => byName(a.name, b.name)),
     skills: data.skills,
-    stride: data.stride,
     cellsOf: ({ number }) =>
       range(firstCell[number], firstCell[number + 1]).map((i) => ({
         number: i,
         skill: column.skill[i],
+        isNew: column.skill[i] >= data.knownSkills,
         mastery: column.mastery[i],
         initial: column.initial[column.skill[i]],
         attempts: column.attempts[i],
@@ -58,5 +64,6 @@ async function readReport(data) {
   };
 }
 
-const isJudged = (cell) => cell.attempts >= ENOUGH_ANSWERS;
+// On a skill that the model never learned from, its estimate says little about that skill in particular.
+const isJudged = (cell) => cell.attempts >= ENOUGH_ANSWERS && !cell.isNew;
 const isWeak = (cell) => isJudged(cell) && cell.mastery < WEAK_BELOW;

@@ -65,7 +65,7 @@ function showAttention(report, standing, drawMap) {
   const anyJudged = standing.students.some((tally) => tally.judged);
   put(byId("students-summary"), anyJudged
     ? `Weak in at least one skill (${meaning}): ${number(students.length)} of ${counted(standing.students.length, "student")}.`
-    : `It is too early to say: nobody has given ${ENOUGH_ANSWERS} answers on one skill.`);
+    : `It is too early to say: nobody has given ${ENOUGH_ANSWERS} answers on a skill that the model knows.`);
   put(byId("skills-summary"), skills.length ? "Those with the most weak students come first. Choose one to see who." : "None.");
   put(byId("weak-students"), pagedTable(["Student", "#Weak skills", "Weakest"], students, studentRow, 5, "students"));
   put(byId("weak-skills"), pagedTable(["Skill", "#Weak students", "#Average mastery"], skills, skillRow, 5, "skills"));

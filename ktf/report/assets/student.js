@@ -42,10 +42,10 @@ function showStudent(report, student, skill) {
 function stretchesOf(report, student, cell) {
   const stretches = [];
   for (const answer of report.answersOf(cell)) {
-    const start = answer.step - 1 - ((answer.step - 1) % report.stride);
+    const start = answer.step - 1 - ((answer.step - 1) % student.stride);
     if (stretches.at(-1)?.start !== start) {
       const { before, after } = answer;
-      stretches.push({ start, stop: Math.min(start + report.stride, student.answers), before, after, change: after - before, answers: [] });
+      stretches.push({ start, stop: Math.min(start + student.stride, student.answers), before, after, change: after - before, answers: [] });
     }
     stretches.at(-1).answers.push(answer);
   }
@@ -71,14 +71,18 @@ function skillStory(report, student, cell) {
     html("h3", {}, named(report.skills[cell.skill]), `: ${cell.mastery}%`),
     html("p", {}, named(student.name), ` would get about ${Math.round(cell.mastery / 10)} in 10 typical questions on this skill right. `,
       `So far: ${number(cell.wins)} right and ${number(cell.attempts - cell.wins)} wrong.`,
-      !isJudged(cell) && " That is too few answers to be sure."),
+      cell.isNew
+        ? " The model was not trained on this skill, so go by these answers rather than by its estimate."
+        : !isJudged(cell) && " That is too few answers to be sure."),
     chart(student, cell, stretches),
     html("h3", {}, "What moved the estimate"),
     html("p", {}, account(cell, stretches, answers.length), drivers.length ? " The answers that moved it most:" : " No single answer moved it much."),
     html("ul", { class: "drivers" }, drivers.sort((a, b) => a.start - b.start).map(driver)),
     drivers.some((each) => each.change > 0 && !each.answers.some((answer) => answer.correct)) &&
       html("p", { class: "quiet" }, "A wrong answer can raise the estimate, because it counts as practice too."),
-    html("details", {}, html("summary", {}, "List the answers"),
+    student.stride > 1 &&
+      html("p", { class: "quiet" }, `There are so many answers that changes were measured over ${student.stride} at a time, on any skills.`),
+    html("details", {}, html("summary", {}, answers.length < cell.attempts ? "List the latest answers" : "List the answers"),
       pagedTable(["#Answer", answers.some(dateOf) ? "Date" : "", "Question", "Result", "#Estimate"], answers, answerRow, 10, "answers")),
   ];
 }
@@ -93,7 +97,7 @@ function account(cell, stretches, listed) {
   return [
     `Every student starts at ${cell.initial}% on this skill.`,
     start > 0 && `${earlier} ${moved(before - cell.initial)}.`,
-    `${these} on this skill ${start > 0 ? "then " : ""}${moved(own)}.`,
+    `${these} on this skill ${start > 0 ? "then " : ""}${moved(own)}${listed > 1 ? " overall" : ""}.`,
     since !== 0 && `Breaks and other work since then ${moved(since)}.`,
   ].filter(Boolean).join(" ");
 }
