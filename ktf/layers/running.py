@@ -10,8 +10,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from threading import RLock
 from typing import Any, TypeVar
 
-import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager import context
+from tensorflow.python.framework.constant_op import convert_to_eager_tensor
 
 from ktf.layers import GPUS
 
@@ -24,7 +25,10 @@ B = TypeVar("B")
 
 
 class Graph:
-    """`function`, traced once for the given (nested) tensor specs when it is first needed. It takes NumPy arrays too."""
+    """`function`, traced once for the given (nested) tensor specs when it is first needed. It takes NumPy arrays too.
+
+    Call it from plain Python: a gradient tape or an outer graph would not see the call.
+    """
 
     def __init__(self, function: Callable[..., Any], *specs: Any) -> None:
         self._function, self._specs = function, specs
@@ -32,12 +36,13 @@ class Graph:
         self._traced: Any = None
 
     def __call__(self, *arguments: Any) -> Any:
+        # TensorFlow's public conversions and call check each argument three times, which takes longer than a live step.
+        traced, eager = self._traced or self._trace(), context.context()
         values = zip(tf.nest.flatten(arguments), self._flat_specs, strict=True)
-        traced = self._traced or self._trace()
-        tensors = [_tensor(value, spec.dtype) for value, spec in values]
+        tensors = [convert_to_eager_tensor(value, eager, spec.dtype) for value, spec in values]
         with tf.experimental.function_executor_type(_EXECUTOR):
-            # The public call matches every argument to the signature twice, which takes longer than a live step does.
-            return traced._call_flat(tensors, traced.captured_inputs)
+            results = eager.call_function(traced.name, tensors + traced.captured_inputs, len(traced.outputs))
+        return traced.function_type.pack_output(results)
 
     def _trace(self) -> Any:
         def flat(*tensors: tf.Tensor) -> Any:
@@ -46,13 +51,6 @@ class Graph:
         with _TRACING, tf.experimental.function_executor_type(_EXECUTOR):
             self._traced = self._traced or tf.function(flat, autograph=False).get_concrete_function(*self._flat_specs)
         return self._traced
-
-
-def _tensor(value: Any, dtype: tf.DType) -> tf.Tensor:
-    """`tf.convert_to_tensor`, without its slow dispatch for the two usual kinds of value."""
-    if isinstance(value, tf.Tensor) and value.dtype is dtype:
-        return value
-    return tf.constant(value, dtype) if isinstance(value, np.ndarray) else tf.convert_to_tensor(value, dtype)
 
 
 def in_lanes(function: Callable[[A], B], jobs: Iterable[A]) -> Iterator[B]:

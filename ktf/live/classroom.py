@@ -4,7 +4,9 @@ from functools import cached_property
 from typing import Any
 
 import pandas as pd
+import tensorflow as tf
 
+from ktf.data.pipeline import BATCH_SPEC
 from ktf.data.questions import distinct_questions
 from ktf.data.readers import read_log
 from ktf.data.readers.roles import ROLE_OF
@@ -13,6 +15,7 @@ from ktf.data.sequences import UNANSWERED, Arrays, results, seconds
 from ktf.errors import UserError
 from ktf.evaluation.mastery import Probes
 from ktf.evaluation.prediction import Predictor
+from ktf.layers.running import Graph
 from ktf.live.state import Codec, Record
 from ktf.live.student import Student
 
@@ -39,6 +42,12 @@ class Classroom:
 
     def restore(self, state: bytes) -> Student:
         return Student(self, self.codec.unpack(state), restored=True)
+
+    @cached_property
+    def step(self) -> Graph:
+        """`Predictor.observe`, traced for exactly one answer, so that layers can leave out their loops."""
+        one = {name: tf.TensorSpec((None, 1, *spec.shape[2:]), spec.dtype) for name, spec in BATCH_SPEC.items()}
+        return Graph(self.predictor.model.observe, self.predictor.state_spec, one)
 
     @cached_property
     def codec(self) -> Codec:

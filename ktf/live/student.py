@@ -49,10 +49,11 @@ class Student:
         """`observe` for many answers that have been checked already. Answer n is to question `questions.of_row[n]`."""
         record, vocabulary = self._record, self._classroom.vocabulary
         encoded, memory = vocabulary.encode(questions.items, questions.skills), record.memory
+        observe = self._classroom.step if len(correct) == 1 else self._classroom.predictor.observe
         for first in range(0, len(correct), _STEPS_AT_ONCE):
             part = slice(first, first + _STEPS_AT_ONCE)
             asked = {name: values[questions.of_row[part]] for name, values in encoded.items()}
-            memory = self._run(self._classroom.predictor.observe, memory, _batch(asked, correct[part], time[part]))
+            memory = self._run(observe, memory, _batch(asked, correct[part], time[part]))
         recent = [*record.recent, *encoded["item_key"][questions.of_row[-RECENT_ITEMS:]].tolist()][-RECENT_ITEMS:]
         self._record = Record(memory, record.answers + len(correct), self._attempts(questions, encoded), recent)
 

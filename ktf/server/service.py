@@ -48,9 +48,10 @@ class Service:
     def warm_up(self) -> None:
         """Trace the graphs now, so that no student waits for it."""
         item = self._tracer.model.vocabulary.items[0]
-        state = self.observe(ToObserve(item=item, correct=1))["state"]
+        history = [Answer(item=item, correct=1)] * 2
+        state = self.observe(ToObserve(history=history, item=item, correct=1))["state"]
         self.recommend(ToRecommend(state=state, candidates=[item, "an unseen item"]))
-        self.explain(ToExplain(history=[Answer(item=item, correct=1)] * 2))
+        self.explain(ToExplain(history=history))
 
     def observe(self, request: ToObserve) -> Reply:
         with _blaming("item"):
