@@ -82,12 +82,14 @@ def to_log(name: str, rows: Rows, reading: Reading) -> pd.DataFrame:
     check_lengths(name, student.codes[order], student.values)
 
     correct, time = correct[order], (time if are_instants else never)[order]
+    del sequence, repeats
+    release_memory()
     table = {
         "student": _text(student, order),
         "item": _text(item, order),
         "skills": _lists(skills, codes),
         "correct": pd.arrays.IntegerArray(correct.clip(0), correct == UNANSWERED),
-        "time": pd.array(time.view("datetime64[us]"), copy=False).tz_localize("UTC"),
+        "time": pd.array(time, dtype=DTYPES["time"], copy=False),
     }
     for role in ("class", "bundle"):
         if role in columns and not columns[role].matches("").all():
