@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import ktf
 from ktf.data.log import SKILL_NAMES
@@ -48,11 +49,25 @@ def test_occlusion_is_the_change_when_the_row_is_taken_out_of_the_log(trained, l
 
 @pytest.mark.parametrize("method", ["occlusion", "attention"])
 def test_only_answers_in_the_window_count(trained, log, method):
-    """At step 37 a window of 24 has just moved on to answers 25 to 36. One answer fewer must not move it back."""
+    """At step 37 a window of 24 has just moved on to answers 25 to 36."""
     found = trained("sakt").explain(log, "s1", 37, method=method)
     alone = trained("sakt").explain(log.iloc[24:37], "s1", method=method)
     assert not found.relevance[:24].any() and alone.relevance.all()
     np.testing.assert_allclose(found.relevance[24:], alone.relevance, atol=1e-5)
+
+
+def test_features_reach_beyond_the_window_which_stays_where_it_is(trained, log):
+    model, history = trained("ckt").model, Sequences.of(log.head(37), trained("ckt").model.vocabulary)
+
+    def chance(without):
+        kept = np.delete(np.arange(37), without)[None]
+        batch = model.annotate(history.gather(kept, kept >= 0))
+        return expit(model({name: np.asarray(values)[:, kept[0] >= 24] for name, values in batch.items()})[0, -1])
+
+    expected = [chance([]) - chance([row]) for row in (0, 23, 24, 35)]
+    found = trained("ckt").explain(log, "s1", 37, method="occlusion").relevance[[0, 23, 24, 35]]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+    assert found.all()
 
 
 def test_old_answers_of_a_long_history_share_the_change_of_their_group(trained, log, monkeypatch):

@@ -76,9 +76,14 @@ def test_each_answer_has_the_mastery_before_and_after_it(trained, log, name):
 def test_what_a_break_changes_is_not_put_down_to_the_next_answer(trained, log):
     tracer, rows = trained("hybrid"), log.head(12).copy()
     rows.loc[11, "time"] += pd.Timedelta(days=90)
-    (answer,) = listed_answers(data_of(render(tracer, rows))).query("step == 11").itertuples()
-    expected = tracer.mastery(rows.head(11), at=rows["time"][11]).set_index("skill")["probability"][answer.skill]
-    assert answer.before == round(100 * expected)
+    vocabulary = tracer.model.vocabulary
+    tagging = skills_of_questions(vocabulary, distinct_questions(rows))
+    found = evidence.gather(tracer.predictor, Sequences.of(rows, vocabulary), *tagging)
+    at_once, later = (
+        tracer.mastery(rows.head(11), at=at).set_index("skill")["probability"][rows["skills"][11][0]]
+        for at in (None, rows["time"][11])
+    )
+    assert found.before[found.row == 11] == pytest.approx([later], abs=1e-6) and abs(later - at_once) > 1e-5
 
 
 def test_a_large_report_lists_the_latest_answers_and_measures_stretches(trained, log, monkeypatch):

@@ -10,7 +10,9 @@ async function unpack(text) {
   const inflated = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
   const bytes = new Uint8Array(await new Response(inflated).arrayBuffer());
   const n = bytes.length / 4;
-  return new Uint32Array(n).map((_, i) => bytes[i] | bytes[n + i] << 8 | bytes[2 * n + i] << 16 | bytes[3 * n + i] << 24);
+  return new Uint32Array(n).map(
+    (_, i) => bytes[i] | (bytes[n + i] << 8) | (bytes[2 * n + i] << 16) | (bytes[3 * n + i] << 24),
+  );
 }
 
 function startsOf(counts) {
@@ -35,7 +37,10 @@ async function readReport(data) {
     stride: column.stride[number],
     classes: [],
   }));
-  const classes = data.classes.map(([name, members]) => ({ name, students: members.map((number) => students[number]) }));
+  const classes = data.classes.map(([name, members]) => ({
+    name,
+    students: members.map((number) => students[number]),
+  }));
   for (const group of classes) for (const student of group.students) student.classes.push(group.name);
 
   return {

@@ -68,5 +68,7 @@ function pagedTable(headings, things, row, size, noun, first = 0) {
   const draw = () => put(body, pages.shown().map(row));
   const pages = pager(things, size, noun, draw, first);
   draw();
-  return things.length ? [html("table", { class: "list" }, html("thead", {}, html("tr", {}, headings.map(heading))), body), pages.node] : [];
+  return things.length
+    ? [html("table", { class: "list" }, html("thead", {}, html("tr", {}, headings.map(heading))), body), pages.node]
+    : [];
 }

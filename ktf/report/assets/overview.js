@@ -44,8 +44,15 @@ function showAttention(report, standing, drawMap) {
   const share = (tally) => numberCell(`${number(tally.weak)} of ${number(tally.judged)}`);
 
   function studentRow(tally) {
-    const weakest = report.cellsOf(tally.student).filter(isWeak).sort((a, b) => a.mastery - b.mastery).slice(0, 2);
-    const skillLink = (cell) => [link(report.skills[cell.skill], () => openStudent(report, tally.student, cell.skill)), ` (${cell.mastery}%)`];
+    const weakest = report
+      .cellsOf(tally.student)
+      .filter(isWeak)
+      .sort((a, b) => a.mastery - b.mastery)
+      .slice(0, 2);
+    const skillLink = (cell) => [
+      link(report.skills[cell.skill], () => openStudent(report, tally.student, cell.skill)),
+      ` (${cell.mastery}%)`,
+    ];
     const name = link(tally.name, () => openStudent(report, tally.student));
     return html("tr", {}, textCell(name), share(tally), textCell(joined(weakest.map(skillLink))));
   }
@@ -58,22 +65,39 @@ function showAttention(report, standing, drawMap) {
       drawMap();
       byId("overview").scrollIntoView();
     };
-    return html("tr", {}, textCell(link(tally.name, showWho)), share(tally), numberCell(`${Math.round(tally.total / tally.practised)}%`));
+    return html(
+      "tr",
+      {},
+      textCell(link(tally.name, showWho)),
+      share(tally),
+      numberCell(`${Math.round(tally.total / tally.practised)}%`),
+    );
   }
 
   const meaning = `under ${WEAK_BELOW}% after ${ENOUGH_ANSWERS} or more answers`;
   const anyJudged = standing.students.some((tally) => tally.judged);
-  put(byId("students-summary"), anyJudged
-    ? `Weak in at least one skill (${meaning}): ${number(students.length)} of ${counted(standing.students.length, "student")}.`
-    : `It is too early to say: nobody has given ${ENOUGH_ANSWERS} answers on a skill that the model knows.`);
-  put(byId("skills-summary"), skills.length ? "Those with the most weak students come first. Choose one to see who." : "None.");
+  put(
+    byId("students-summary"),
+    anyJudged
+      ? `Weak in at least one skill (${meaning}): ${number(students.length)} of ${counted(standing.students.length, "student")}.`
+      : `It is too early to say: nobody has given ${ENOUGH_ANSWERS} answers on a skill that the model knows.`,
+  );
+  put(
+    byId("skills-summary"),
+    skills.length ? "Those with the most weak students come first. Choose one to see who." : "None.",
+  );
   put(byId("weak-students"), pagedTable(["Student", "#Weak skills", "Weakest"], students, studentRow, 5, "students"));
   put(byId("weak-skills"), pagedTable(["Skill", "#Weak students", "#Average mastery"], skills, skillRow, 5, "skills"));
 }
 
 // Those whose names hold the text that was typed, ignoring case and accents. An exact match comes first.
 function found(tallies, typed) {
-  const plain = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase().trim();
+  const plain = (text) =>
+    text
+      .normalize("NFKD")
+      .replace(/[\u0300-\u036f]/g, "")
+      .toLowerCase()
+      .trim();
   const wanted = plain(typed);
   const matches = tallies.filter((tally) => plain(tally.name).includes(wanted));
   if (byId("order").value === "name") matches.sort((a, b) => byName(a.name, b.name));
@@ -89,7 +113,9 @@ function showHeatMap(report, standing) {
   }
   if (byId("find-skill").value && !byId("find-student").value && byId("order").value === "need") {
     const rank = (cell) => (cell ? cell.mastery - 100 * isWeak(cell) : 101);
-    const ranks = new Map(students.map((row) => [row, rank(report.cellsOf(row.student).find((cell) => cell.skill === skills[0].skill))]));
+    const ranks = new Map(
+      students.map((row) => [row, rank(report.cellsOf(row.student).find((cell) => cell.skill === skills[0].skill))]),
+    );
     students.sort((a, b) => ranks.get(a) - ranks.get(b));
   }
 
@@ -97,14 +123,25 @@ function showHeatMap(report, standing) {
     const cells = new Map(report.cellsOf(student).map((cell) => [cell.skill, cell]));
     const square = ({ skill, name }) => {
       const cell = cells.get(skill);
-      const facts = cell ? `${cell.mastery}%, with ${cell.wins} of ${counted(cell.attempts, "answer")} right` : "not practised";
+      const facts = cell
+        ? `${cell.mastery}%, with ${cell.wins} of ${counted(cell.attempts, "answer")} right`
+        : "not practised";
       const title = `${student.name}, ${name}: ${facts}`;
       return cell
         ? masteryChip(cell, "button", { title, click: () => openStudent(report, student, skill) })
         : html("span", { class: "cell unpractised", role: "img", title });
     };
-    const name = html("th", { scope: "row" }, link(student.name, () => openStudent(report, student)));
-    return html("tr", {}, name, columns.shown().map((skill) => textCell(square(skill))));
+    const name = html(
+      "th",
+      { scope: "row" },
+      link(student.name, () => openStudent(report, student)),
+    );
+    return html(
+      "tr",
+      {},
+      name,
+      columns.shown().map((skill) => textCell(square(skill))),
+    );
   }
 
   function draw() {
@@ -115,5 +152,9 @@ function showHeatMap(report, standing) {
   const table = html("table", { class: "map" });
   const [rows, columns] = [pager(students, 25, "students", draw), pager(skills, 25, "skills", draw)];
   draw();
-  put(byId("heatmap"), html("div", { class: "scroll" }, table), html("div", { class: "controls" }, rows.node, columns.node));
+  put(
+    byId("heatmap"),
+    html("div", { class: "scroll" }, table),
+    html("div", { class: "controls" }, rows.node, columns.node),
+  );
 }
