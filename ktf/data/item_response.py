@@ -2,8 +2,8 @@
 
     logit = overall + student + student in the skill + skill + item
 
-Each term has a normal prior. The second, third and later tries in a row at one item have terms of their own for
-all but the student. The terms take turns at a Newton step.
+Each term has a normal prior, and a retry (the same item twice running) has terms of its own for all but the student.
+The terms take turns at a Newton step.
 """
 
 from typing import NamedTuple
@@ -12,47 +12,44 @@ import numpy as np
 from scipy.special import expit
 
 from ktf.data.sequences import Sequences
-from ktf.data.vocabulary import Vocabulary
 
 PRECISION = {"overall": 1.0, "student": 2.0, "student_skill": 3.0, "skill": 3.0, "item": 1.5}
-TRIES = 6  # later ones count as the sixth
 _ROUNDS = 6
 
 
 class Evidence(NamedTuple):
     """What each answer says of its item. Over any answers, the item's term is Σ pull / (precision + Σ weight)."""
 
-    tries: np.ndarray  # earlier ones in a row
+    retry: np.ndarray
     pull: np.ndarray
     weight: np.ndarray
     practice: np.ndarray  # the student's earlier answers on the item's skills
 
 
 class ItemResponse:
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        sizes = {"overall": 1, "skill": vocabulary.skill_count, "item": vocabulary.item_count}
-        self.shared = {name: np.zeros(TRIES * size) for name, size in sizes.items()}
+    def __init__(self, skill_count: int, item_count: int) -> None:
+        sizes = {"overall": 1, "skill": skill_count, "item": item_count}
+        self.shared = {name: np.zeros(2 * size) for name, size in sizes.items()}
 
     @property
     def skill_ease(self) -> np.ndarray:
-        """[skill_count, TRIES]: the logit of each try, for an average student on an average item."""
-        return self.shared["skill"].reshape(-1, TRIES) + self.shared["overall"]
+        """[skill_count, 2]: the logit of a first try and of a retry, for an average student on an average item."""
+        return self.shared["skill"].reshape(-1, 2) + self.shared["overall"]
 
     def fit(self, answers: Sequences, students_only: bool = False) -> Evidence:
         """Fit these students' terms and, unless `students_only`, the shared ones."""
         student, item, tags = answers.student, answers.item, answers.questions["skills"]
-        rows = np.arange(len(answers))
-        is_new = (np.diff(item, prepend=-1) != 0) | (np.diff(student, prepend=-1) != 0)
-        tries = np.minimum(rows - np.maximum.accumulate(rows * is_new), TRIES - 1)
+        retry = np.concatenate([[False], (item[1:] == item[:-1]) & (student[1:] == student[:-1])])
         row, place = np.nonzero(tags[answers.question])
         skill, share = tags[answers.question[row], place], 1 / np.count_nonzero(tags, axis=1)[answers.question[row]]
         pair, practice = _groups(student[row].astype(np.int64) << 32 | skill)
+        rows = np.arange(len(answers))
         # For each term: the answers that it touches, which of its values each uses, and by how much.
         uses = {
-            "overall": (rows, tries, 1.0),
+            "overall": (rows, retry.astype(int), 1.0),
             "student": (rows, student, 1.0),
-            "skill": (row, TRIES * skill + tries[row], share),
-            "item": (rows, TRIES * item + tries, 1.0),
+            "skill": (row, 2 * skill + retry[row], share),
+            "item": (rows, 2 * item + retry, 1.0),
             "student_skill": (row, pair, share),
         }
         values = self.shared | {"student": np.zeros(len(answers.lengths)), "student_skill": np.zeros(pair.max() + 1)}
@@ -67,7 +64,7 @@ class ItemResponse:
         chance = expit(logit)
         weight = chance * (1 - chance)
         pull = answers.correct - chance + weight * values["item"][uses["item"][1]]
-        return Evidence(tries, pull, weight, np.bincount(row, practice * share, len(rows)))
+        return Evidence(retry, pull, weight, np.bincount(row, practice * share, len(rows)))
 
 
 def _groups(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """Running sums for each student and key: the one mechanism behind all count features."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import tensorflow as tf
 
@@ -21,8 +21,8 @@ class Tally:
     ([[0.0, 0.0], [0.0, 0.0], [1.0, 7.0]], [2.0, 9.0])
     """
 
-    def __init__(self, decays: Sequence[float], slots: int) -> None:
-        self.decays, self.slots = tuple(decays), slots
+    def __init__(self, decays: Iterable[float], slots: int) -> None:
+        self.decays, self.slots = tuple(map(float, decays)), slots
 
     def empty(self, rows: int | tf.Tensor) -> tf.Tensor:
         return tf.zeros((rows, self.slots, 1 + len(self.decays)), tf.float64)
@@ -41,7 +41,8 @@ class Tally:
         # Sorted by cell, the answers that feed one sum are neighbours, still in time order.
         places = tf.where(flat_keys > 0)[:, 0]
         count = tf.size(flat_keys, tf.int64)
-        places = tf.sort(tf.gather(cells, places) * count + places) % tf.maximum(count, 1)
+        if self.slots > 1:
+            places = tf.sort(tf.gather(cells, places) * count + places) % tf.maximum(count, 1)
         key, cell = tf.gather(flat_keys, places), tf.gather(cells, places)
         value = tf.gather(tf.reshape(values, (-1, width)), places // tf.shape(keys, tf.int64)[2])
         enters = cell != _shifted(cell + 1, 1) - 1
