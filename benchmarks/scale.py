@@ -1,0 +1,76 @@
+"""Time and peak memory of the commands on simulated logs of any size, each in a process of its own.
+
+python benchmarks/scale.py --answers 1000000 10000000 --epochs=1
+python benchmarks/scale.py --answers 1000 --per_student=40 --items=100 --skills=10 --commands=all --model=dkt
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from ktf.cli.output import print_table
+
+COMMANDS = {
+    "train": ["log.csv", "--output_dir=run"],
+    "evaluate": ["run", "log.csv"],
+    "predict": ["run", "log.csv", "--output=predictions.csv"],
+    "mastery": ["run", "log.csv", "--output=mastery.csv"],
+    "explain": ["run", "log.csv", "--student=s1"],
+    "report": ["run", "log.csv", "--output=report.html"],
+    "audit": ["run", "log.csv"],
+    "export": ["run", "--output=exported"],
+}
+
+
+def write_log(path, answers, args):
+    from ktf.data.simulated import simulate
+    from ktf.data.writing import write_csv
+
+    write_csv(simulate(answers // args.per_student, args.per_student, args.skills, args.items).log, path)
+
+
+def measure(words, folder):
+    started = time.perf_counter()
+    with subprocess.Popen([sys.executable, "-m", "ktf", *words], cwd=folder, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"ktf {words[0]} failed")
+    return {
+        "seconds": time.perf_counter() - started,
+        "cpu_seconds": usage.ru_utime + usage.ru_stime,
+        "peak_gb": usage.ru_maxrss / 2**20,
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--answers", type=int, nargs="+", default=[1_000_000])
+    for name, default in {"per_student": 100, "items": 20_000, "skills": 200}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--commands", default="train", help="train first, or all")
+    args, training_flags = parser.parse_known_args()
+    for answers in args.answers:
+        with tempfile.TemporaryDirectory() as folder:
+            # In another process, since a child's peak memory starts from its parent's.
+            writer = multiprocessing.get_context("spawn").Process(
+                target=write_log, args=(Path(folder, "log.csv"), answers, args)
+            )
+            writer.start()
+            writer.join()
+            names = COMMANDS if args.commands == "all" else args.commands.split(",")
+            rows = [
+                {"command": name} | measure([name, *COMMANDS[name], *training_flags * (name == "train")], folder)
+                for name in names
+            ]
+            rows[0]["epoch_seconds"] = min(json.loads(Path(folder, "run", "metrics.json").read_text())["epoch_seconds"])
+            print_table(rows, f"{answers:,} answers")
+
+
+if __name__ == "__main__":
+    main()
