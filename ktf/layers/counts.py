@@ -22,7 +22,9 @@ class Counts(Features):
         super().__init__(**kwargs)
         # Unseen items get slots too, beyond the known ones.
         slots = {"overall": 1, "skill": vocabulary.skill_count, "item": vocabulary.item_count + 1024}
-        self.tallies = {f"{name}_counts": Tally((1, 1), min(slots[name], _MOST_SLOTS)) for name in over}
+        self.tallies = {
+            f"{name}_counts": Tally((1, 1), min(slots[name], _MOST_SLOTS), slots[name] > _MOST_SLOTS) for name in over
+        }
         self.names = tuple(self.tallies)
         self.built = True
 

@@ -54,8 +54,10 @@ class HistoryFeatures(Features):
             1 + variants,
         )
         slots = {"skill": min(vocabulary.skill_count, _SKILL_SLOTS), "item": _ITEM_SLOTS}
+        crowded = {"skill": vocabulary.skill_count > _SKILL_SLOTS}
         self.tallies = {
-            name: Tally(np.concatenate(list(sums.values())), slots.get(name, 1)) for name, sums in SUMS.items()
+            name: Tally(np.concatenate(list(sums.values())), slots.get(name, 1), crowded.get(name, False))
+            for name, sums in SUMS.items()
         }
         fitted: dict[str, Any] = {"initializer": "zeros", "trainable": False}
         self.skill_ease = self.add_weight(shape=(vocabulary.skill_count, 2), **fitted)

@@ -30,3 +30,11 @@ def previous(values: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
 def one_step_later(weights: tf.Tensor) -> tf.Tensor:
     """Attention [B, heads, T, T] that each answer pays to earlier ones, as it reaches the next prediction."""
     return tf.pad(weights, ((0, 0), (0, 0), (1, 0), (0, 0)))[:, :, :-1]
+
+
+def repeats(values: tf.Tensor) -> tf.Tensor:
+    """Marks each value that equals an earlier one along the last axis."""
+    count = tf.shape(values)[-1]
+    return tf.reduce_any(
+        (values[..., None] == values[..., None, :]) & tf.sequence_mask(tf.range(count), count), axis=-1
+    )

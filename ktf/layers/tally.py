@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 import tensorflow as tf
 
+from ktf.layers.order import repeats
+
 
 class Tally:
     """For each student and key (a skill, an item), sums s ← decay · s + value, one for each of `decays`.
@@ -12,7 +14,7 @@ class Tally:
 
     A student's state is a table [slots, 1 + sums] of fixed size. Key k lives in slot k mod `slots` and displaces any
     other key there, which then starts again from zero. With as many slots as keys the sums are exact. Key 0 is
-    ignored, and a key may appear only once in an answer.
+    ignored. Say `crowded` if two keys of one answer can share a slot; the later of them is then ignored too.
 
     >>> tally = Tally([1.0, 0.0], slots=8)
     >>> keys, values = tf.constant([[[3], [5], [3]]]), tf.constant([[[1.0, 7.0], [1.0, 8.0], [1.0, 9.0]]], tf.float64)
@@ -21,7 +23,8 @@ class Tally:
     ([[0.0, 0.0], [0.0, 0.0], [1.0, 7.0]], [2.0, 9.0])
     """
 
-    def __init__(self, decays: Iterable[float], slots: int) -> None:
+    def __init__(self, decays: Iterable[float], slots: int, crowded: bool = False) -> None:
+        self.crowded = crowded
         self.decays, self.slots = tuple(map(float, decays)), slots
 
     def empty(self, rows: int | tf.Tensor) -> tf.Tensor:
@@ -29,7 +32,7 @@ class Tally:
 
     def lookup(self, table: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
         """The sums [B, Q, K, sums] of `keys` [B, Q, K]."""
-        return self._held(table, self._cells(keys), keys)
+        return self._held(table, self._cells(keys), self._apart(keys))
 
     def scan(self, table: tf.Tensor | None, keys: tf.Tensor, values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor | None]:
         """Add `values` [B, T, sums] under `keys` [B, T, K], in order.
@@ -37,6 +40,9 @@ class Tally:
         Returns the sums [B, T, K, sums] as they stood before each answer, and the table after the last. Without a
         table the sums start from zero and none is returned.
         """
+        keys = self._apart(keys)
+        if table is not None and keys.shape[1] == 1:
+            return self._step(table, keys, values)
         width, flat_keys, cells = len(self.decays), tf.reshape(keys, (-1,)), tf.reshape(self._cells(keys), (-1,))
         # Sorted by cell, the answers that feed one sum are neighbours, still in time order.
         places = tf.where(flat_keys > 0)[:, 0]
@@ -57,18 +63,32 @@ class Tally:
             return before, None
         leaves = tf.where(tf.roll(enters, -1, axis=0))[:, 0]
         entries = tf.gather(tf.concat([tf.cast(key, tf.float64)[:, None], after], axis=1), leaves)
-        flat = tf.tensor_scatter_nd_update(
-            tf.reshape(table, (-1, 1 + width)), tf.gather(cell, leaves)[:, None], entries
-        )
-        return before, tf.reshape(flat, (-1, self.slots, 1 + width))
+        return before, self._with(table, tf.gather(cell, leaves), entries)
+
+    def _step(self, table: tf.Tensor, keys: tf.Tensor, values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """`scan` for one answer, which needs no sorting."""
+        cells, used = self._cells(keys), tf.where(keys > 0)
+        before = self._held(table, cells, keys)
+        after = tf.expand_dims(values, 2) + tf.constant(self.decays, tf.float64) * before
+        entries = tf.gather_nd(tf.concat([tf.expand_dims(tf.cast(keys, tf.float64), -1), after], axis=-1), used)
+        return before, self._with(table, tf.gather_nd(cells, used), entries)
+
+    def _with(self, table: tf.Tensor, cells: tf.Tensor, entries: tf.Tensor) -> tf.Tensor:
+        width = 1 + len(self.decays)
+        flat = tf.tensor_scatter_nd_update(tf.reshape(table, (-1, width)), tf.expand_dims(cells, -1), entries)
+        return tf.reshape(flat, (-1, self.slots, width))
+
+    def _apart(self, keys: tf.Tensor) -> tf.Tensor:
+        return tf.where(repeats(tf.where(keys > 0, keys % self.slots, -1)), 0, keys) if self.crowded else keys
 
     def _cells(self, keys: tf.Tensor) -> tf.Tensor:
-        student = tf.range(tf.shape(keys, tf.int64)[0])[:, None, None]
-        return student * self.slots + tf.cast(keys % self.slots, tf.int64)
+        first = tf.reshape(tf.range(0, tf.shape(keys, tf.int64)[0] * self.slots, self.slots), (-1, 1, 1))
+        return first + tf.cast(keys % self.slots, tf.int64)
 
     def _held(self, table: tf.Tensor, cells: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
-        entries = tf.gather(tf.reshape(table, (-1, 1 + len(self.decays))), cells)
-        return entries[..., 1:] * tf.cast(entries[..., :1] == tf.cast(keys, tf.float64)[..., None], tf.float64)
+        width = len(self.decays)
+        owner, sums = tf.split(tf.gather(tf.reshape(table, (-1, 1 + width)), cells), [1, width], axis=-1)
+        return sums * tf.cast(owner == tf.expand_dims(tf.cast(keys, tf.float64), -1), tf.float64)
 
 
 def _shifted(values: tf.Tensor, by: int | tf.Tensor) -> tf.Tensor:

@@ -9,6 +9,7 @@ from ktf.data.pipeline import Batch
 from ktf.data.vocabulary import KEY_BUCKETS, PADDING, UNKNOWN
 from ktf.data.writing import SKILL_SEPARATOR
 from ktf.layers.features import State
+from ktf.layers.order import repeats
 from ktf.models import Model
 
 _STATE = "state_"
@@ -83,12 +84,10 @@ class _Exported(tf.Module):
         usual = tf.gather(self.usual_skills, flat_item[:, 0])
         width = tf.maximum(tf.shape(given)[1], usual.shape[1])
         given, usual = (tf.pad(part, ((0, 0), (0, width - tf.shape(part)[1]))) for part in (given, usual))
-        repeated = tf.reduce_any(
-            (given[:, :, None] == given[:, None, :]) & tf.sequence_mask(tf.range(width), width), axis=2
-        )
         tagged = tf.reduce_any(given != PADDING, axis=1, keepdims=True) & (flat_item != PADDING)
         return tf.reshape(
-            tf.where(tagged, tf.where(repeated, PADDING, given), usual), (tf.shape(item)[0], tf.shape(item)[1], width)
+            tf.where(tagged, tf.where(repeats(given), PADDING, given), usual),
+            (tf.shape(item)[0], tf.shape(item)[1], width),
         )
 
 

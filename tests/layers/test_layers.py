@@ -115,3 +115,12 @@ def test_tally_equals_a_plain_loop_however_the_history_is_cut(seed, slots, cut):
     np.testing.assert_allclose(tally.lookup(state, keys[:, cut : cut + 1]), expected[:, cut : cut + 1], atol=1e-12)
     second, _ = tally.scan(state, keys[:, cut:], values[:, cut:])
     np.testing.assert_allclose(np.concatenate([first, second], axis=1), expected, atol=1e-12)
+
+
+def test_two_keys_of_one_answer_that_share_a_slot_read_the_same_live_and_in_batch():
+    tally, keys = Tally([1.0], slots=4, crowded=True), tf.constant([[[5, 0], [1, 5], [1, 0]]])
+    ones = tf.ones((1, 3, 1), tf.float64)
+    whole, table = tally.scan(None, keys, ones)[0], tally.empty(1)
+    for t in range(3):
+        np.testing.assert_array_equal(tally.lookup(table, keys[:, t : t + 1]), whole[:, t : t + 1])
+        table = tally.scan(table, keys[:, t : t + 1], ones[:, :1])[1]

@@ -1,0 +1,45 @@
+"""The examples of the quick start and the API page run as written."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+
+import ktf
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    (tmp_path / "datasets").symlink_to(ROOT / "datasets")
+    monkeypatch.chdir(tmp_path)
+
+
+def test_quick_start(command):
+    for line in "".join(blocks("quickstart.md", "sh")).splitlines():
+        assert command(*shlex.split(line)[1:])[0] == 0, line
+    assert Path("mastery.csv").read_text().startswith("student,skill,probability,attempts\n")
+    metrics = ktf.load("run").metrics
+    assert metrics["test"]["auc"] > metrics["baseline"]["auc"] + 0.03
+
+
+@pytest.mark.parametrize("example", blocks("api.md", "python"), ids=["tracer", "own model"])
+def test_api(example, monkeypatch):
+    from ktf import models
+
+    monkeypatch.setattr(models, "_registry", dict(models._registry))
+    Path("example.py").write_text(example)
+    assert runpy.run_path("example.py")["tracer"].metrics["test"]["auc"] > 0.55
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
