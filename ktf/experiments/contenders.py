@@ -14,14 +14,11 @@ import numpy as np
 import pandas as pd
 
 from ktf import models, pretraining
-from ktf.data.sequences import results
-from ktf.data.splits import TRAIN
 from ktf.errors import UserError
 from ktf.evaluation.metrics import Figures
 from ktf.saving.folder import METRICS
 from ktf.tracer import PREDICTIONS, Tracer
 from ktf.training.display import Display
-from ktf.training.fitting import encode
 from ktf.training.plan import Plan
 
 
@@ -71,7 +68,9 @@ def _outcome(tracer: Tracer, plan: Plan, folder: Path, conditions: Conditions) -
     limit = conditions.minutes and 60 * conditions.minutes
     earlier = None if conditions.overwrite else _metrics(folder)
     finished = earlier is not None and not earlier["interrupted"]
-    if not finished and (conditions.collect_only or (limit and earlier and _took(earlier) >= 0.9 * limit)):
+    # A run that was stopped at this limit before shows a little less, since its own clock starts later.
+    timed_out = limit and earlier and earlier["train_seconds"] >= 0.9 * limit
+    if not finished and (conditions.collect_only or timed_out):
         return None
     Display(conditions.verbose).say(f"{'Reusing' if finished else 'Running'} {folder}.")
     with _interrupted_after(None if finished else limit) as late:
@@ -80,10 +79,8 @@ def _outcome(tracer: Tracer, plan: Plan, folder: Path, conditions: Conditions) -
             raise KeyboardInterrupt
     if late.is_set():
         return None
-    if finished:
-        _check_defaults(tracer, plan, folder)
     probability = pd.read_csv(folder / PREDICTIONS, usecols=["probability"], dtype=np.float32)["probability"]
-    return Outcome(tracer.metrics | {"train_seconds": _took(tracer.metrics)}, probability.to_numpy())
+    return Outcome(tracer.metrics, probability.to_numpy())
 
 
 def _metrics(folder: Path) -> Figures | None:
@@ -93,21 +90,6 @@ def _metrics(folder: Path) -> Figures | None:
         return None
     except ValueError as error:
         raise UserError(f"{folder / METRICS} is damaged: {error}.") from None
-
-
-def _took(metrics: Figures) -> float:
-    """A resumed run's own clock covers only its last part."""
-    return max(metrics["train_seconds"], sum(metrics["epoch_seconds"]))
-
-
-def _check_defaults(tracer: Tracer, plan: Plan, folder: Path) -> None:
-    """Resuming compares the settings that were given. The model's defaults may have changed since, too."""
-    split, kind = plan.final or plan.measured[-1], type(tracer.model)
-    learned = (split.role == TRAIN) & (results(split.log) >= 0)
-    suggested = kind.suggest(encode(split, learned)[0].where(learned))
-    then, now = dict(tracer.model.config), dict(kind.Config.parse(suggested | tracer.settings))
-    if changed := [f"{name} was {then[name]}, and is now {now[name]}" for name in now if then[name] != now[name]]:
-        raise UserError(f"{folder} was trained with other defaults: {'; '.join(changed)}. Remove it, or --overwrite.")
 
 
 @contextmanager

@@ -8,40 +8,40 @@ from ktf.errors import UserError
 from ktf.layers.exercise_embedding import ExerciseEmbedding
 from ktf.models import Model
 
-_SPREAD = 0.2
+# A filled table is scaled by the spread that the model gave it, but is kept large, since it will hardly grow.
+_GAIN, _LEAST_SPREAD = 1.5, 0.1
 
 
 def tables_of(model: Model) -> list[ExerciseEmbedding]:
     """The embeddings that can start from pre-training. One that starts at zero holds biases, and is left alone."""
     layers = [layer for layer in model._flatten_layers() if isinstance(layer, ExerciseEmbedding)]
-    tables = [layer for layer in layers if layer.size > 1 and (layer.skills.numpy().any() or _own(layer).numpy().any())]
+    tables = [layer for layer in layers if _own(layer).numpy().any()]
     if not tables and not hasattr(model, "learn_graph"):
         raise UserError("This model has no embeddings of items or skills to pre-train. Leave out the setting pretrain.")
     return tables
 
 
 def transfer(model: Model, items: np.ndarray, skills: np.ndarray, seed: int) -> list[keras.Variable]:
-    """Fill the model's tables from a vector for each row of its vocabulary. Returns the tables that were filled."""
-    rng, filled = np.random.default_rng(seed), []
+    """Fill the model's tables from a vector for each row of its vocabulary.
+
+    Returns the tables of items, to be trained slowly. A skill has answers enough to need no such care.
+    """
+    rng, slowed = np.random.default_rng(seed), []
     for layer in tables_of(model):
         source = skills if layer.items is None else items
         projection = np.hstack([_projection(source[RESERVED:], layer.size, rng) for _ in range(layer.copies)])
-        projection *= _scale(layer)
+        projection *= max(_GAIN * _own(layer).numpy()[RESERVED:].std(), _LEAST_SPREAD)
         layer.skills.assign(skills @ projection)
         if layer.items is not None:
             layer.items.assign(items @ projection)
-        filled.append(_own(layer))
+            slowed.append(layer.items)
     if hasattr(model, "learn_graph"):
         model.learn_graph(items, skills)
-    return filled
+    return slowed
 
 
 def _own(layer: ExerciseEmbedding) -> keras.Variable:
     return layer.skills if layer.items is None else layer.items
-
-
-def _scale(layer: ExerciseEmbedding) -> float:
-    return _SPREAD
 
 
 def _projection(vectors: np.ndarray, width: int, rng: np.random.Generator) -> np.ndarray:

@@ -38,7 +38,11 @@ def test_a_comparison_ranks_models_reuses_runs_and_refuses_other_ones(command, s
     again = (*words, "--models=dkt", f"--output_dir={folder}")
     assert "seed was 0" in command(*again, "--seed=1")[2]
     assert "data_checksum" in command(*again, "--split=time")[2]
-    monkeypatch.setattr(models.find("dkt"), "suggest", classmethod(lambda cls, training: {"dropout": 0.125}))
+
+    class Retuned(models.find("dkt").Config):
+        dropout: float = 0.125
+
+    monkeypatch.setattr(models.find("dkt"), "Config", Retuned)
     status, _, said = command(*again)
     assert (status, "is now 0.125" in said) == (2, True)
 
