@@ -65,8 +65,12 @@ class Codec:
         self.fingerprint = fingerprint(predictor.model)
         self._mark = bytes.fromhex(self.fingerprint)[:16]
         self._vocabulary = vocabulary = predictor.model.vocabulary
-        specs = sorted(predictor.state_spec.items())
-        self._layout = {name: (np.dtype(spec.dtype.as_numpy_dtype), (1, *spec.shape[1:])) for name, spec in specs}
+        # A state keeps the shapes that it starts with, except for a last axis that grows with the skills of an answer.
+        self._layout: dict[str, tuple[np.dtype, tuple[Any, ...]]] = {}
+        for name, values in sorted(predictor.start(1).items()):
+            *leading, last = values.shape
+            grows = bool(leading) and predictor.state_spec[name].shape[-1] is None
+            self._layout[name] = (np.dtype(values.dtype.as_numpy_dtype), (*leading, None if grows else last))
         self._zstd = pa.Codec("zstd")
         # A new skill's name may be one escaped character, and comes with a count.
         self._most_notes = len(json.dumps(vocabulary.skills)) + 16 * len(vocabulary.skills) + 24 * NEW_SKILL_CHARACTERS

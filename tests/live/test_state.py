@@ -12,7 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ktf
-from ktf.live import StateError
+from ktf import models
+from ktf.data.vocabulary import Vocabulary
+from ktf.evaluation.prediction import Predictor
+from ktf.live import Classroom, StateError
 
 HEADER = struct.Struct("<4sB16sII")
 
@@ -41,6 +44,18 @@ def test_a_restored_student_goes_on_identically(tracer, history, state):
         student.observe("q4", False, ["skill1", "skill2", "skill3"], time=2e9)
     assert len({student.to_bytes() for student in students}) == 1
     assert len({student.predict(["q1", "q2"], time=2e9).tobytes() for student in students}) == 1
+
+
+def test_a_state_with_a_full_sized_window_and_the_most_skills():
+    kind, skills = models.find("sakt"), [f"skill{number}" for number in range(64)]
+    model = kind.create(
+        kind.Config.parse({"size": 8, "heads": 1, "window": 200}), Vocabulary(["q"], skills, [[2]], [[2]] * 64)
+    )
+    classroom = Classroom(Predictor(model))
+    student = classroom.start()
+    for _ in range(2):
+        assert classroom.restore(student.to_bytes()).to_bytes() == student.to_bytes()
+        student.observe("q", True, skills)
 
 
 def test_a_state_is_small_and_stays_so(tracer):
