@@ -52,10 +52,8 @@ def main():
     answers = splits.of_folds(benchmarks.load_folds(args.dataset), 1).rows(splits.TRAIN)
     rows = []
     for name in args.models.split(","):
-        if name == "bkt":  # pyBKT takes one skill for each answer, so both get the first
-            log = answers.assign(skills=answers["skills"].list[:1])
-        else:
-            log = answers
+        # pyBKT takes one skill for each answer, so both get the first.
+        log = answers.assign(skills=answers["skills"].list[:1]) if name == "bkt" else answers
         rival = theirs(args, name, log)
         fitted = fit(
             Recipe(models.find(name), {"window": 200, "epochs": args.epochs, **SIZES[name]}), splits.everyone(log)

@@ -14,7 +14,7 @@ import pandas as pd
 
 import ktf.layers  # noqa: F401  (sets TensorFlow up before anything else imports it)
 from ktf import explain, live, models, pretraining
-from ktf.data.sequences import Sequences
+from ktf.data.sequences import Arrays, Sequences
 from ktf.data.sources import read_to_predict
 from ktf.data.splits import TEST
 from ktf.data.students import student_hashes
@@ -42,6 +42,9 @@ class Tracer:
 
     Wherever a method takes a `log`, that is a DataFrame with recognisable columns, a path or a benchmark's name.
     """
+
+    _predictions: pd.DataFrame | None  # of the test answers; kept, like the example batch, until the run is saved
+    _example: Arrays | None
 
     def __init__(self, model: str = models.DEFAULT, *, seed: int = 0, verbose: bool = False, **settings: Any) -> None:
         if not 0 <= seed < 2**31:
@@ -219,8 +222,7 @@ class Tracer:
         if predictor:
             self.predictor = predictor
         self._run, self._origin = run, origin
-        self._predictions: pd.DataFrame | None = None
-        self._example: dict[str, np.ndarray] | None = None
+        self._predictions = self._example = None
         return self
 
 

@@ -50,7 +50,7 @@ def of_similarity(vectors: np.ndarray, neighbours: int) -> sparse.csr_array:
 
 
 def strongest(graph: sparse.csr_array, neighbours: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each node, its heaviest neighbours [nodes, neighbours], padded with 0, and their weights over the heaviest's."""
+    """Each node's heaviest neighbours [nodes, neighbours], padded with 0, and their weights over the heaviest's."""
     edges = graph.tocoo()
     real = (edges.row != edges.col) & (edges.data > 0)
     order = np.lexsort((-edges.data[real], edges.row[real]))

@@ -67,7 +67,7 @@ def fit(runs: Runs, forgetting: bool, bound: float, starts: int, seed: int) -> n
 
 
 def _extrapolated(runs: Runs, start: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Two rounds show where a skill is creeping to, and a third starts from there (SQUAREM; Varadhan and Roland 2008)."""
+    """Two rounds show where each skill's values are creeping to, and a third starts from there (SQUAREM)."""
     once, _ = _round(runs, start, lower, upper)
     twice, likelihood = _round(runs, once, lower, upper)
     step, bend = once - start, twice - 2 * once + start

@@ -98,14 +98,15 @@ class Vocabulary:
         if (unseen := np.flatnonzero(item == UNKNOWN)).size:
             import tensorflow as tf  # its hash, so that an exported model computes the same key
 
-            key[unseen] = tf.strings.to_hash_bucket_fast([items[i] for i in unseen], KEY_BUCKETS) + self.item_count
+            names = [items[i] for i in unseen.tolist()]
+            key[unseen] = tf.strings.to_hash_bucket_fast(names, KEY_BUCKETS) + self.item_count
         if skills is None:
             return {"item": item, "item_key": key, "skills": self.skill_table[item]}
         known = self.skill_rows
         rows = [
-            list(dict.fromkeys(known[name] for name in names if name in known))
+            list(dict.fromkeys(known[name] for name in tags if name in known))
             or (self.item_skills[row - RESERVED] if row != UNKNOWN else [UNKNOWN])
-            for names, row in zip(skills, item.tolist(), strict=True)
+            for tags, row in zip(skills, item.tolist(), strict=True)
         ]
         return {"item": item, "item_key": key, "skills": padded(rows)}
 

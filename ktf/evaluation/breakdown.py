@@ -29,7 +29,7 @@ def evaluate(predictor: Predictor, log: pd.DataFrame) -> Figures:
 
     skills, tags = skills_of_questions(vocabulary, questions)
     tagged = tags[sequences.question[counted]].tocsc()
-    by_skill = [
+    by_skill: list[Figures] = [
         {"skill": skill} | of(rows)
         for skill, rows in zip(skills, np.split(tagged.indices, tagged.indptr[1:-1]), strict=False)
         if len(rows)

@@ -19,10 +19,9 @@ def describe(model: str, metrics: Mapping[str, Any]) -> str:
     if test["auc_interval"]:
         low, high = test["auc_interval"]
         lines.append(f"Test AUC, 95% interval over {test['students']:,} students: {low:.4f} to {high:.4f}.")
-    stopped = "Interrupted after" if metrics["interrupted"] else "Trained for"
-    epochs = len(metrics["epoch_seconds"])
+    stopped, epochs = "Interrupted" if metrics["interrupted"] else "Finished", len(metrics["epoch_seconds"])
     lines.append(
-        f"{stopped} {epochs} epoch{'s' * (epochs > 1)} ({metrics['train_seconds']:.0f} s), and kept epoch {metrics['best_epoch']}."
+        f"{stopped} after {metrics['train_seconds']:.0f} s, and kept epoch {metrics['best_epoch']} of {epochs}."
     )
     return "\n".join(lines)
 

@@ -1,6 +1,6 @@
 """Multi-head attention over earlier answers."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 import tensorflow as tf
@@ -8,7 +8,7 @@ import tensorflow as tf
 from ktf.layers.dense import Dense
 
 # A sequence [B, T, D], or the sum of table lookups (vectors [U, D], index [B, T]). Lookups are projected as tables.
-Source = tf.Tensor | list[tuple[tf.Tensor, tf.Tensor]]
+Source: TypeAlias = tf.Tensor | list[tuple[tf.Tensor, tf.Tensor]]
 HIDDEN = -1e4  # added to a score, it leaves a weight of exactly zero, and it fits in half precision
 
 
@@ -17,7 +17,8 @@ class CausalAttention(keras.layers.Layer):
 
     It returns the joined heads [B, T, size] and the weights [B, heads, T, T]. A query with no visible key, such as a
     student's first, gets zeros for both. With `max_distance`, keys and values also get a learned vector for how far
-    back they lie (Shaw et al. 2018), which needs `position` [B, T]. With `shared_keys` the projected queries are the keys.
+    back they lie (Shaw et al. 2018), which needs `position` [B, T].
+    With `shared_keys` the projected queries are the keys.
 
     >>> from ktf.layers.order import earlier
     >>> x = tf.ones((1, 3, 4))

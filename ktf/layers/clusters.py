@@ -19,7 +19,7 @@ _MOST_PROFILES = 5000
 class Clusters(Features):
     """`cluster` [B, T] is 0 during a student's first `segment` answers, then the nearest of `count` centres, from 1.
 
-    A profile has (wins - fails) / attempts for each skill. It is taken at the end of each segment and used for the next.
+    A profile has (wins - fails) / attempts for each skill. It is taken as each segment ends, and used for the next.
     The nearest centre maximises profile · centre - |centre|² / 2, and each answer changes that by one term.
     """
 

@@ -19,8 +19,8 @@ class Correction(keras.layers.Layer):
         h_t   = LSTM(h_{t-1}, [e, e · surprise, x, o])
         logit = expected + x · v + w · relu(h_{t-1} A + [q, h_{t-1} * (q P)] B)
 
-    v and w start at zero, so an untrained network leaves the expected logit as it is. The embedding is the skills' mean,
-    plus the item's own where the item is common. Each of `item_tables` serves one variant of the items.
+    v and w start at zero, so an untrained network leaves the expected logit as it is. The embedding is the skills'
+    mean, plus the item's own where the item is common. Each of `item_tables` serves one variant of the items.
     """
 
     def __init__(self, vocabulary: Vocabulary, size: int, item_tables: int, dropout: float, **kwargs: Any) -> None:

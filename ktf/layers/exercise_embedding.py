@@ -18,7 +18,8 @@ class ExerciseEmbedding(keras.layers.Layer):
     and an unseen item falls back on that mean.
 
     >>> vocabulary = Vocabulary(["q"], ["add"], [[2]], [[2]])
-    >>> tuple(ExerciseEmbedding(vocabulary, 4)({"item": tf.constant([[0, 2]]), "skills": tf.constant([[[0], [2]]])}).shape)
+    >>> batch = {"item": tf.constant([[0, 2]]), "skills": tf.constant([[[0], [2]]])}
+    >>> tuple(ExerciseEmbedding(vocabulary, 4)(batch).shape)
     (1, 2, 4)
     """
 

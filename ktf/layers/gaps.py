@@ -10,6 +10,6 @@ SAME_SITTING = 1800  # seconds
 
 
 def coarse(gap: tf.Tensor) -> tf.Tensor:
-    """0 for a gap under 30 minutes or an unknown one; otherwise the gap rounded down to 30 minutes times a power of 2."""
+    """0 for a gap that is unknown or under 30 minutes; others are rounded down to 30 minutes times a power of 2."""
     doublings = tf.floor(tf.experimental.numpy.log2(tf.maximum(gap / SAME_SITTING, 1)))
     return tf.where(gap >= SAME_SITTING, SAME_SITTING * 2**doublings, 0)

@@ -21,6 +21,8 @@ class MonotonicAttention(CausalAttention):
 
     def adjust(self, scores: tf.Tensor, hidden: tf.Tensor, distance: tf.Tensor) -> tf.Tensor:
         plain = tf.nn.softmax(tf.stop_gradient(scores) + hidden)
-        between = tf.cumsum(plain, axis=-1, exclusive=True, reverse=True)
+        place = tf.range(tf.shape(scores)[-1])
+        later = tf.cast(place[:, None] > place, tf.float32)  # a product with this is many times faster than tf.cumsum
+        between = tf.reshape(tf.reshape(plain, (-1, tf.size(place))) @ later, tf.shape(plain))
         reach = tf.sqrt(between * tf.cast(tf.maximum(distance, 0), tf.float32)[:, None])
         return scores * tf.exp(reach * -tf.nn.softplus(self.fading))

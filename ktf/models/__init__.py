@@ -39,7 +39,7 @@ M = TypeVar("M", bound=type[Model])
 
 
 def register(name: str) -> Callable[[M], M]:
-    """A class decorator that adds a model for this process. A package adds one for good with a `ktf.models` entry point."""
+    """A class decorator that adds a model for this process. A `ktf.models` entry point adds one for good."""
 
     def add(model: M) -> M:
         if name in _BUILT_IN:

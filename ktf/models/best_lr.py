@@ -17,7 +17,7 @@ _SHARED = 7  # a bias, and weights for attempts and wins: overall, on the item, 
 
 
 class BestLR(CountModel):
-    """Logistic regression on the item, the skills, and log counts of attempts and wins by skill, by item and overall."""
+    """Logistic regression on the item, the skills, and log attempts and wins by skill, by item and overall."""
 
     class Config(config.Config):
         search = {"penalty": (0.1, 30.0)}  # noqa: RUF012

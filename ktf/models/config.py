@@ -51,7 +51,7 @@ class Config(BaseModel):
         optional = {name for name, field in cls.model_fields.items() if field.default is None}
         cleared = {name: None for name in optional & settings.keys() if str(settings[name]).lower() == "none"}
         try:
-            return cls(**{**settings, **cleared})
+            return cls.model_validate({**settings, **cleared})
         except ValidationError as error:
             problem = error.errors()[0]
             where = f"Setting {problem['loc'][0]}={problem['input']!r}: " if problem["loc"] else ""

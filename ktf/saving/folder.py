@@ -42,7 +42,7 @@ class Claim:
 
     @contextmanager
     def publishing(self) -> Iterator[Path]:
-        """Yield a folder in which to write a run. Only when that succeeds does it replace the files of an earlier one."""
+        """Yield a folder in which to write a run. It replaces an earlier one's files only if that succeeds."""
         draft = self.work / "draft"
         with atomic(draft) as building:
             building.mkdir()

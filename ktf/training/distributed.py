@@ -78,7 +78,7 @@ class DistributedStepper(Stepper):
         self._step = tf.function(self._replicated_step, input_signature=signature, autograph=False)
 
     def __call__(self, batches: Sequence[Batch], seeds: np.ndarray, rates: Sequence[float]) -> np.ndarray:
-        return self._together(self._step, batches, list(seeds), np.float32(rates))
+        return self._together(self._step, batches, list(seeds), np.array(rates, np.float32))
 
     def agree(self, value: float) -> float:
         own = self._spread(

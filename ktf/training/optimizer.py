@@ -18,7 +18,7 @@ Gradients = tuple[tf.Tensor, list[tuple[tf.Tensor, tf.Tensor]]]
 class AdamW:
     """Small weights are updated together as one vector, of which a moving average is kept as well.
 
-    In a large table only the rows that a step used are touched. Weights in `slowed` follow a learning rate of their own.
+    In a large table only the rows that a step used are touched. Weights in `slowed` have their own learning rate.
     """
 
     def __init__(

@@ -59,7 +59,7 @@ class Stepper:
     def __call__(self, batches: Sequence[Batch], seeds: np.ndarray, rates: Sequence[float]) -> np.ndarray:
         """Take a step with `rates` as for `AdamW.apply`. Returns the summed loss and its count."""
         others = self._other_lanes.map(self._gradients, batches[1:], seeds[1:])
-        return self._update([self._gradients(batches[0], seeds[0]), *others], np.float32(rates)).numpy()
+        return self._update([self._gradients(batches[0], seeds[0]), *others], np.array(rates, np.float32)).numpy()
 
     def agree(self, value: float) -> float:
         """The chief's `value`, so that all workers decide alike."""

@@ -67,7 +67,8 @@ def test_two_workers_survive_a_kill_and_match_one_process(answers, alone, tmp_pa
 def test_two_logical_devices_match_one(answers, alone, tmp_path):
     program = """
 import sys, ktf.cli, tensorflow as tf
-tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2)
+cpu = tf.config.list_physical_devices("CPU")[0]
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 ktf.cli.main(sys.argv[1:])
 assert ktf.training.distributed.strategy().num_replicas_in_sync == 2
 """
