@@ -65,12 +65,11 @@ class Codec:
         self.fingerprint = fingerprint(predictor.model)
         self._mark = bytes.fromhex(self.fingerprint)[:16]
         self._vocabulary = vocabulary = predictor.model.vocabulary
-        # A state keeps the shapes that it starts with, except for a last axis that grows with the skills of an answer.
+        # A state keeps the shapes that it starts with, except for an axis that grows with the skills of an answer.
         self._layout: dict[str, tuple[np.dtype, tuple[Any, ...]]] = {}
         for name, values in sorted(predictor.start(1).items()):
-            *leading, last = values.shape
-            grows = bool(leading) and predictor.state_spec[name].shape[-1] is None
-            self._layout[name] = (np.dtype(values.dtype.as_numpy_dtype), (*leading, None if grows else last))
+            shape = (*values.shape[:2], *predictor.state_spec[name].shape[2:])
+            self._layout[name] = (np.dtype(values.dtype.as_numpy_dtype), shape)
         self._zstd = pa.Codec("zstd")
         # A new skill's name may be one escaped character, and comes with a count.
         self._most_notes = len(json.dumps(vocabulary.skills)) + 16 * len(vocabulary.skills) + 24 * NEW_SKILL_CHARACTERS

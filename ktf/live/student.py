@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ktf.live.classroom import Classroom
 
 _STEPS_AT_ONCE = 512
-_QUESTIONS_AT_ONCE = 2048
+_QUESTIONS_AT_ONCE = 4096
 
 
 class Student:

@@ -1,7 +1,9 @@
 """A live student equals the batch API. Every model's predictions are checked step by step in the contract suite."""
 
+import re
 import time
 from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -128,3 +130,11 @@ def test_students_and_copies_are_separate(hybrid):
     student.observe("q1", True)
     assert twin.to_bytes() == hybrid.start().to_bytes() == blank != student.to_bytes()
     assert student.predict([]).shape == (0,)
+
+
+def test_the_example_in_the_docs(run_folder, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs" / "live.md").read_text("utf-8")
+    monkeypatch.chdir(run_folder.parent)
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], example := {})
+    assert example["student"].answers == 2
+    assert capsys.readouterr().out.count("chance of success") == 3
