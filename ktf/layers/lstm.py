@@ -80,6 +80,8 @@ def _scan(table: tf.Tensor, kernel: tf.Tensor, steps: tf.Tensor, h: tf.Tensor, c
         tapes = [tape.write(t, value) for tape, value in zip(tapes, (h, c, i, f, g, o, squashed), strict=False)]
         return t + 1, tf.raw_ops.Select(condition=real[t, :, 0], x=o * squashed, y=h), cell, tapes
 
+    if steps.shape[0] == 1 and not keep:  # a live answer, for which a loop costs more than its step
+        return tf.expand_dims(h, 0), *step(0, h, c, [])[1:]
     tapes = [tf.TensorArray(h.dtype, length, element_shape=h.shape) for _ in range(7 if keep else 1)]
     _, h, c, tapes = tf.while_loop(lambda t, *_: t < length, step, (0, h, c, tapes))
     return tapes[0].stack(), h, c, tapes[1:]

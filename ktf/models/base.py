@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import keras
 import tensorflow as tf
 
-from ktf.data.pipeline import BATCH_SPEC, Batch
+from ktf.data.pipeline import Batch
 from ktf.data.sequences import Sequences
 from ktf.data.vocabulary import Vocabulary
 from ktf.layers.features import Features, State
@@ -96,9 +96,12 @@ class Model(keras.Model):
 
     def state_spec(self) -> dict[str, tf.TensorSpec]:
         state = self.start(tf.constant(1))
-        specs = {name: tf.TensorSpec((None, *values.shape[1:]), values.dtype) for name, values in state.items()}
-        # A later answer may have more skills than any before it.
-        return specs | dict.fromkeys(specs.keys() & {"recent_skills"}, BATCH_SPEC["skills"])
+        shapes = {name: [None, *values.shape[1:]] for name, values in state.items()}
+        # A later answer may have more skills than any before it, so whatever has an axis for them leaves it open.
+        for name, values in self.annotate(windowed.blank_batch(1, 1, skills=2)).items():
+            if values.shape.rank > 2 and (shape := shapes.get(f"recent_{name}")) and shape[2] != values.shape[2]:
+                shape[2] = None
+        return {name: tf.TensorSpec(shapes[name], values.dtype) for name, values in state.items()}
 
     def observe(self, state: State, batch: Batch) -> State:
         """The state after some further answers."""

@@ -53,7 +53,7 @@ def remember(memory: State, batch: Batch) -> State:
     width = memory["recent_mask"].shape[1]
     back = tf.range(width, 0, -1)
     places = width + tf.where(back <= added, tf.shape(batch["mask"])[1] - back, added - back)
-    recent = {name: _joined(name, memory[f"recent_{name}"], values) for name, values in batch.items()}
+    recent = {name: _joined(memory[f"recent_{name}"], values) for name, values in batch.items()}
     kept = {f"recent_{name}": tf.gather(values, places, batch_dims=1) for name, values in recent.items()}
     return kept | {"answers": memory["answers"] + added[:, 0]}
 
@@ -69,7 +69,7 @@ def read(model: Any, memory: State, questions: Batch) -> tf.Tensor:
     questions = {**questions, "mask": tf.fill(tf.shape(questions["mask"]), not model.takes_trailing_questions)}
 
     def predict(part: slice) -> tf.Tensor:
-        batch = {name: _joined(name, history[name], values[:, part]) for name, values in questions.items()}
+        batch = {name: _joined(history[name], values[:, part]) for name, values in questions.items()}
         return tf.transpose(model(batch)[:, width:])
 
     at_once = _QUESTIONS_AT_ONCE if model.takes_trailing_questions else 1
@@ -87,10 +87,10 @@ def in_parts(function: Callable[[slice], tf.Tensor], total: tf.Tensor, size: int
     return tf.while_loop(lambda i, _: i < count, step, (0, parts), parallel_iterations=1)[1].concat()
 
 
-def blank_batch(rows: int | tf.Tensor, length: int) -> Batch:
+def blank_batch(rows: int | tf.Tensor, length: int, skills: int = 1) -> Batch:
     """A batch of nothing but padding."""
     return {
-        name: tf.fill((rows, length, 1)[: spec.shape.rank], _blank(name, spec.dtype))
+        name: tf.fill((rows, length, skills)[: spec.shape.rank], _blank(name, spec.dtype))
         for name, spec in BATCH_SPEC.items()
     }
 
@@ -109,8 +109,10 @@ def _with_blank_row(name: str, values: tf.Tensor) -> tf.Tensor:
     return tf.pad(flat, [(1, 0)] + [(0, 0)] * (flat.shape.rank - 1), constant_values=_blank(name, values.dtype))
 
 
-def _joined(name: str, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
-    if name == "skills":
-        most = tf.maximum(tf.shape(first)[2], tf.shape(second)[2])
-        first, second = (tf.pad(part, [(0, 0), (0, 0), (0, most - tf.shape(part)[2])]) for part in (first, second))
+def _joined(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+    if first.shape.rank > 2 and None in (first.shape[2], second.shape[2]):  # room for different numbers of skills
+        most, rest = tf.maximum(tf.shape(first)[2], tf.shape(second)[2]), [(0, 0)] * (first.shape.rank - 3)
+        first, second = (
+            tf.pad(part, [(0, 0), (0, 0), (0, most - tf.shape(part)[2]), *rest]) for part in (first, second)
+        )
     return tf.concat([first, second], axis=1)

@@ -123,6 +123,8 @@ class ModelContract:
             student.observe(answer.item, answer.correct, skills=answer.skills, time=answer.time)
             student = trained.restore(student.to_bytes())
         np.testing.assert_allclose(live, trained.predict(answers)["probability"], atol=TOLERANCE)
+        resumed = trained.start(answers[:-1]).predict([answer.item], skills=[answer.skills], time=answer.time)
+        np.testing.assert_allclose(resumed, live[-1], atol=TOLERANCE)
 
     def test_mastery_follows_results(self, trained: Tracer) -> None:
         rows = [
