@@ -17,7 +17,7 @@ def tables_of(model: Model) -> list[ExerciseEmbedding]:
     layers = [layer for layer in model._flatten_layers() if isinstance(layer, ExerciseEmbedding)]
     tables = [layer for layer in layers if _own(layer).numpy().any()]
     if not tables and not hasattr(model, "learn_graph"):
-        raise UserError("This model has no embeddings of items or skills to pre-train. Leave out the setting pretrain.")
+        raise UserError("On this log and with these settings, the model has no embeddings to fill. Leave out pretrain.")
     return tables
 
 

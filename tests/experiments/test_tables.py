@@ -97,7 +97,8 @@ def test_each_kind_is_pretrained_once_for_all_models(table, asked, monkeypatch, 
 @pytest.fixture
 def tiny():
     answers = {"student": ["a", "a", "b"], "item": ["p", "q", "r"], "skills": [["x", "y"], [], ["y"]]}
-    return splits.Split(ktf.read_log(pd.DataFrame(answers | {"correct": [1, 0, 1]})), np.int8([0, 0, 2]), "")
+    log = ktf.read_log(pd.DataFrame(answers | {"correct": [1, 0, 1]}))
+    return splits.Split(pd.concat([log[:2], log[2:]]), np.int8([0, 0, 2]), "")  # in chunks, as joined folds are
 
 
 def test_the_leaky_logs(tiny):
@@ -117,3 +118,4 @@ def test_layer_norm_over_time_sees_the_answer_that_it_predicts(tiny, kind, leaks
     before, after = (model(batch | {"correct": np.float32([[1, 0, last]])}).numpy() for last in (0, 1))
     assert np.array_equal(before, after) != leaks
     assert kind not in map(models.find, models.names()) or not leaks
+    assert len(model.trainable_weights) == len(leaky.ATCKT.create(model.config, vocabulary).trainable_weights)

@@ -36,7 +36,7 @@ class BlockNormedOverTime(TCNBlock):
 class NormedOverTime(ATCKT):
     def __init__(self, config: ATCKT.Config, vocabulary: Vocabulary) -> None:
         super().__init__(config, vocabulary)
-        self.blocks[:] = [
+        self.blocks = [
             BlockNormedOverTime(config.size, config.taps, block.convolution.dilation, config.dropout)
             for block in self.blocks
         ]
@@ -50,7 +50,7 @@ def with_padding_as_answers(split: Split, window: int) -> Split:
     rows = np.repeat(np.arange(len(copies)), copies)
     added = np.append(rows[1:] == rows[:-1], False)
     log = split.log.iloc[rows].reset_index(drop=True)
-    skills = pa.chunked_array([pa.array(split.log["skills"]), pa.array([[PADDING_ID]])])
+    skills = pa.chunked_array([_skills(split), pa.array([[PADDING_ID]])])
     log["skills"] = pd.arrays.ArrowExtensionArray(skills.take(np.where(added, len(copies), rows)))
     log.loc[added, ["item", "correct"]] = PADDING_ID, 0
     return Split(log, split.role[rows], f"{split.description}; padding counts as answers")
@@ -58,10 +58,14 @@ def with_padding_as_answers(split: Split, window: int) -> Split:
 
 def with_a_row_for_each_skill(split: Split) -> Split:
     """Repeat an answer for each of its skills, as the ASSISTments 2009 file does."""
-    skills = pa.array(split.log["skills"])
+    skills = _skills(split)
     counts = pc.list_value_length(skills).to_numpy()
     rows = np.repeat(np.arange(len(counts)), np.maximum(counts, 1))
     log = split.log.iloc[rows].reset_index(drop=True)
     single = pa.ListArray.from_arrays(np.append(0, np.cumsum(counts[rows] > 0)), pc.list_flatten(skills))
     log["skills"] = pd.arrays.ArrowExtensionArray(single)
     return Split(log, split.role[rows], f"{split.description}; a row for each skill")
+
+
+def _skills(split: Split) -> pa.ListArray:
+    return pa.table(split.log[["skills"]])["skills"].combine_chunks()
