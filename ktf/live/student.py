@@ -10,7 +10,7 @@ from scipy.special import expit
 from ktf.data.questions import Questions
 from ktf.data.sequences import Arrays
 from ktf.data.vocabulary import RESERVED
-from ktf.layers.running import Graph
+from ktf.layers.running import Graph, in_lanes
 from ktf.live import arguments
 from ktf.live.recommending import TARGET, Recommendation, recommend
 from ktf.live.state import NEW_SKILL_CHARACTERS, RECENT_ITEMS, Record, StateError
@@ -107,14 +107,13 @@ class Student:
         return probes.averaged(self._logits(probes.questions, time)).astype(np.float32)
 
     def _logits(self, questions: Arrays, time: float) -> np.ndarray:
-        logits = np.empty(len(questions["item"]), np.float32)
-        for first in range(0, len(logits), _QUESTIONS_AT_ONCE):
-            part = slice(first, first + _QUESTIONS_AT_ONCE)
-            count = len(logits[part])
-            batch = _batch(
-                {name: values[part] for name, values in questions.items()}, np.zeros(count), np.full(count, time)
-            )
-            logits[part] = self._run(self._classroom.predictor.ask, self._record.memory, batch).numpy()[0]
+        def ask(first: int) -> np.ndarray:
+            part = {name: values[first : first + _QUESTIONS_AT_ONCE] for name, values in questions.items()}
+            batch = _batch(part, np.zeros(len(part["item"])), np.full(len(part["item"]), time))
+            return self._run(self._classroom.predictor.ask, self._record.memory, batch).numpy()[0]
+
+        firsts = range(0, len(questions["item"]), _QUESTIONS_AT_ONCE)
+        logits = np.concatenate([np.zeros(0, np.float32), *(in_lanes if len(firsts) > 1 else map)(ask, firsts)])
         if self._restored and np.isnan(logits).any():
             raise StateError
         return logits

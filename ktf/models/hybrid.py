@@ -29,9 +29,10 @@ class Hybrid(RecurrentModel):
         dropout: Share = 0.3
         learning_rate: Rate = 0.006
         weight_decay: Weight = 0.3
-        epochs: Count = 8
+        epochs: Count = 10
+        batch_answers: Count = 2048
         anneal: bool = True
-        members: Blocks = 1  # networks whose logits are averaged
+        members: Blocks = 2  # networks whose logits are averaged
         common: Count = _COMMON  # answers from which an item has a profile for everyone, and an embedding
         profiles: bool = True  # what the training answers say of each item
         variants: bool = False  # tell apart an item's two commonest taggings
@@ -39,13 +40,27 @@ class Hybrid(RecurrentModel):
 
     @classmethod
     def suggest(cls, training: Sequences) -> dict[str, Any]:
-        item = training.questions["item"]
+        item, answers = training.questions["item"], len(training)
         common = np.bincount(training.question, minlength=len(item)) >= _COMMON
-        return {
-            "exercise": "item" if common[training.question].mean() > 0.5 else "skill",
+        embedded = common[training.question].mean() > 0.5
+        shape = {
+            "exercise": "item" if embedded else "skill",
             "variants": bool(len(np.unique(item[common])) < 0.98 * common.sum()),
             "times": bool(np.isfinite(training.time).any()),
         }
+        if answers >= 2_000_000:
+            return shape | {
+                "members": 1,
+                "dropout": 0.1,
+                "weight_decay": 0.05,
+                "batch_answers": 4096,
+                "epochs": 4 if answers < 2e7 else 2,
+            }
+        if answers >= 300_000:
+            return shape | {"size": 96, "dropout": 0.2, "batch_answers": 4096, "epochs": 7}
+        # Item embeddings overfit a small log within a few epochs.
+        cautious = {"dropout": 0.4, "weight_decay": 0.7, "epochs": 6} if embedded else {}
+        return shape | cautious | {"members": 1 if answers < 30_000 else 2}
 
     def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
         super().__init__(config, vocabulary)
