@@ -23,10 +23,9 @@ from ktf.training.fitting import Recipe, fit
 ABLATIONS = {
     "hybrid": {},
     "another seed": {},
-    "one member": {"members": 1},
     "no item profiles": {"profiles": False},
     "no item embeddings": {"exercise": "skill"},
-    "no network": {"learning_rate": 1e-9, "epochs": 1, "members": 1},
+    "no network": {"learning_rate": 1e-9, "epochs": 1},
 }
 
 

@@ -35,15 +35,15 @@ class Correction(keras.layers.Layer):
         self.readout, self.linear = Dense(1, kernel_initializer="zeros"), Dense(1, kernel_initializer="zeros")
         self.built = True
 
-    def call(self, batch: Batch, state: tf.Tensor, training: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
-        """The logits of some answers, and the LSTM's state [B, 2, size] after them."""
+    def call(self, batch: Batch, state: tuple[tf.Tensor, tf.Tensor], training: bool = False) -> tuple[tf.Tensor, Any]:
+        """The logits of some answers, and the LSTM's state after them."""
         vectors, outcome = self._embed(batch, training), batch["outcome"]
         inputs = tf.concat([vectors, vectors * outcome[..., :1], batch["context"], outcome], axis=-1)
-        before, after = self.lstm(inputs, real=batch["mask"], state=tf.unstack(state, axis=1), training=training)
-        return self._logits(before, vectors, batch, training), tf.stack(after, axis=1)
+        before, after = self.lstm(inputs, real=batch["mask"], state=state, training=training)
+        return self._logits(before, vectors, batch, training), after
 
-    def read(self, questions: Batch, state: tf.Tensor) -> tf.Tensor:
-        return self._logits(state[:, :1], self._embed(questions), questions)
+    def read(self, questions: Batch, hidden: tf.Tensor) -> tf.Tensor:
+        return self._logits(tf.expand_dims(hidden, 1), self._embed(questions), questions)
 
     def _embed(self, batch: Batch, training: bool = False) -> tf.Tensor:
         _, is_common, variant = tf.unstack(batch["estimate"], axis=-1)
