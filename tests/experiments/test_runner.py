@@ -44,6 +44,13 @@ def test_all_folds_of_a_users_file(simulation, tmp_path, capsys):
     assert summary["test"]["auc_std"] > 0
 
 
+def test_reading_options_reach_the_reader(simulation, tmp_path, capsys):
+    write_csv(simulation.log.assign(correct=simulation.log["correct"] * 50 + 30), tmp_path / "scores.csv")
+    flags = ["--model=bkt", "--read=pass_mark=60", "--split=time", f"--output_dir={tmp_path}/run", "--json"]
+    run.main([f"--dataset={tmp_path}/scores.csv", *flags])
+    assert json.loads(capsys.readouterr().out)["test"]["auc"] > 0.6
+
+
 def test_a_benchmark_is_scored_on_the_protocols_answers(benchmarks_dir, tmp_path, capsys):
     run.main(
         ["--dataset=assist2009", "--model=bkt", f"--data_dir={benchmarks_dir}", f"--output_dir={tmp_path}", "--json"]

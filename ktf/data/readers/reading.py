@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,11 +34,18 @@ class Reading:
         valid = [option.name for option in dataclasses.fields(Options)]
         if strays := [name for name in options if name not in valid]:
             raise unknown("reading option", strays[0], valid)
+        if options.get("pass_mark") is not None:
+            options["pass_mark"] = _finite(options["pass_mark"])  # a flagfile gives it as text
         self.options = Options(**options)
         self.chosen = _chosen_columns(self.options.columns or {})
         self.account = Account()
-        if self.options.pass_mark is not None and not math.isfinite(self.options.pass_mark):
-            raise UserError("--pass_mark must be a finite number.")
+
+
+def _finite(mark: Any) -> float:
+    with suppress(TypeError, ValueError):
+        if math.isfinite(float(mark)):
+            return float(mark)
+    raise UserError("--pass_mark must be a finite number.")
 
 
 @dataclass
