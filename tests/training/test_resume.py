@@ -56,10 +56,12 @@ def test_twenty_kills_at_random_moments_change_nothing(unbroken, processes, tmp_
 
 
 def test_ctrl_c_keeps_the_best_model_and_the_run_can_resume(unbroken, tmp_path, monkeypatch):
+    def press_ctrl_c(self, epoch, record):
+        if epoch == 3:
+            raise KeyboardInterrupt  # and not the signal, which a job in the background ignores
+
     with monkeypatch.context() as patch:
-        patch.setattr(
-            Display, "epoch_ended", lambda self, epoch, record: epoch == 3 and signal.raise_signal(signal.SIGINT)
-        )
+        patch.setattr(Display, "epoch_ended", press_ctrl_c)
         train(tmp_path)
     kept = ktf.load(tmp_path).metrics
     assert kept["interrupted"]
