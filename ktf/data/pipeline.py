@@ -8,7 +8,7 @@ import tensorflow as tf
 from ktf.data.sequences import Arrays, Sequences
 
 Batch = dict[str, tf.Tensor]
-Windows = tuple[np.ndarray, np.ndarray]
+Windows = tuple[np.ndarray, np.ndarray, int]  # starts, stops, and the width to pad them to
 
 BATCH_SPEC = {
     "item": tf.TensorSpec((None, None), tf.int32),
@@ -30,7 +30,7 @@ def batches(sequences: Sequences, plan: Sequence[Windows]) -> tf.data.Dataset:
     """A batch, padded on the left, for each group of windows in `plan`. See `ktf.data.windows` for making one."""
 
     def generate() -> Iterator[Arrays]:
-        return (sequences.batch(starts, stops) for starts, stops in plan)
+        return (sequences.batch(*windows) for windows in plan)
 
     options = tf.data.Options()
     options.autotune.enabled = False  # its thread takes longer to stop than a small epoch takes to run

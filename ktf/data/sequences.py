@@ -83,9 +83,9 @@ class Sequences:
         features = {name: values[rows] for name, values in self.features.items()}
         return Sequences(offsets, self.questions, question, correct, time, bundled, features)
 
-    def batch(self, starts: np.ndarray, stops: np.ndarray) -> Arrays:
-        """The rows from each start up to each stop, padded on the left."""
-        return self.gather(*padded_rows(starts, stops))
+    def batch(self, starts: np.ndarray, stops: np.ndarray, width: int = 1) -> Arrays:
+        """The rows from each start up to each stop, padded on the left to `width` or to the longest."""
+        return self.gather(*padded_rows(starts, stops, width))
 
     def gather(self, rows: np.ndarray, mask: np.ndarray) -> Arrays:
         """The batch that has row `rows[b, t]` at each place where `mask` is set, and padding elsewhere."""
@@ -100,9 +100,9 @@ class Sequences:
         return batch
 
 
-def padded_rows(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def padded_rows(starts: np.ndarray, stops: np.ndarray, width: int = 1) -> tuple[np.ndarray, np.ndarray]:
     """Row numbers [B, T] that end at each stop, and the mask of those that are not before their start."""
-    rows = stops[:, None] + np.arange(-(stops - starts).max(initial=1), 0)
+    rows = stops[:, None] + np.arange(-(stops - starts).max(initial=width), 0)
     return rows, rows >= starts[:, None]
 
 

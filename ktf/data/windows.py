@@ -14,6 +14,15 @@ def partition(starts: np.ndarray, stops: np.ndarray, window: int | None) -> tupl
     return first, np.minimum(first + window, stops[history])
 
 
+def rounded_up(lengths: np.ndarray, most: int) -> np.ndarray:
+    """Lengths raised to one of four steps in each doubling, or to `most`.
+
+    oneDNN compiles and keeps a kernel for each shape that it meets, which costs more than a little padding does.
+    """
+    step = 2 ** np.maximum(np.frexp(lengths)[1] - 3, 0)
+    return np.minimum(-(-lengths // step) * step, most)
+
+
 def buckets(
     lengths: np.ndarray, budget: int, most_rows: int | None = None, rng: np.random.Generator | None = None
 ) -> list[np.ndarray]:
@@ -21,7 +30,7 @@ def buckets(
 
     With `rng` the groups, and their order, differ from call to call. Empty sequences are left out.
     """
-    jitter = rng.uniform(0.95, 1.05, len(lengths)) if rng else 1
+    jitter = rng.uniform(1, 1.01, len(lengths)) if rng else 1
     order = np.argsort(-lengths * jitter, kind="stable")[: np.count_nonzero(lengths)]
     groups, start = [], 0
     while start < len(order):

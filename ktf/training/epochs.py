@@ -7,12 +7,12 @@ import numpy as np
 
 from ktf.data.pipeline import Batch, Windows, batches
 from ktf.data.sequences import Sequences
-from ktf.data.windows import buckets, partition
+from ktf.data.windows import buckets, partition, rounded_up
 from ktf.models import Config
 from ktf.training.steps import Stepper
 
 _FEWEST_STEPS = 12  # a small log gets smaller batches, or an epoch would be a single update
-_NO_WINDOWS = (np.zeros(1, int), np.zeros(1, int))
+_NO_WINDOWS = (np.zeros(1, int), np.zeros(1, int), 1)
 
 
 class Epoch:
@@ -42,9 +42,12 @@ class Epoch:
         rows = config.batch_size and -(-config.batch_size // parts)
         answers = config.batch_size * config.window if config.batch_size else config.batch_answers
         budget = max(1, min(answers, len(self.training) // _FEWEST_STEPS) // parts)
-        groups = buckets(stops - starts, budget, rows, rng)
+        widths = rounded_up(stops - starts, (stops - starts).max(initial=1))
+        groups = buckets(widths, budget, rows, rng)
         # A step lasts as long as its slowest batch, so batches that share a step should be alike.
-        groups.sort(key=lambda group: -(stops - starts)[group].max())
+        groups.sort(key=lambda group: -widths[group].max())
         steps = [groups[first : first + self.width] for first in range(0, len(groups), self.width)]
         full = [steps[i] for i in rng.permutation(len(groups) // self.width)]
-        return [(starts[group], stops[group]) for step in full + steps[len(full) :] for group in step]
+        return [
+            (starts[group], stops[group], widths[group].max()) for step in full + steps[len(full) :] for group in step
+        ]

@@ -33,7 +33,7 @@ def test_windows_and_buckets_cover_every_answer_once_within_the_budget(lengths, 
 
 def test_the_pipeline_pads_on_the_left(trained, simulation):
     sequences = Sequences.of(simulation.log, trained("dkt").model.vocabulary)
-    (batch,) = batches(sequences, [(np.array([0, 40]), np.array([2, 44]))])
+    (batch,) = batches(sequences, [(np.array([0, 40]), np.array([2, 44]), 4)])
     assert batch["mask"].numpy().tolist() == [[False, False, True, True], [True] * 4]
     assert batch["item"][0].numpy().tolist() == [0, 0, *sequences.item[:2]]
 
