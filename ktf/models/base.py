@@ -1,6 +1,5 @@
 """What every model is."""
 
-import random
 from typing import Any, ClassVar, Self
 
 import keras
@@ -10,6 +9,7 @@ from ktf.data.pipeline import Batch
 from ktf.data.sequences import Sequences
 from ktf.data.vocabulary import Vocabulary
 from ktf.layers.features import Features, State
+from ktf.layers.seeding import seeded
 from ktf.models import config, windowed
 
 
@@ -44,14 +44,10 @@ class Model(keras.Model):
     @classmethod
     def create(cls, config: Any, vocabulary: Vocabulary, seed: int = 0) -> Self:
         """A model with all its weights, drawn from `seed`."""
-        outer = random.getstate()
-        random.seed(seed)  # where Keras gets the seeds of its initialisers
-        try:
+        with seeded(seed):
             model = cls(config, vocabulary)
             model.built = True
             model(windowed.blank_batch(1, 2))
-        finally:
-            random.setstate(outer)
         return model
 
     # Training.

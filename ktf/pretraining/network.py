@@ -1,6 +1,5 @@
 """What the two kinds of pre-training share."""
 
-import random
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -11,6 +10,7 @@ import tensorflow as tf
 from ktf.data.pipeline import Batch
 from ktf.data.sequences import Sequences
 from ktf.data.vocabulary import RESERVED, Vocabulary
+from ktf.layers.seeding import seeded
 from ktf.models.windowed import blank_batch
 from ktf.training.display import Display
 from ktf.training.loop import Trainer
@@ -33,14 +33,10 @@ class Pretrainer(keras.layers.Layer):
     ) -> tuple[np.ndarray, dict[str, Any]]:
         """The vectors [item rows, width], and the settings and losses with which they were learned."""
         config = cls.Config.parse({"epochs": cls.usual_epochs(training, vocabulary), **settings})
-        outer = random.getstate()
-        random.seed(seed)  # where Keras gets the seeds of its initialisers
-        try:
+        with seeded(seed):
             network = cls(config, vocabulary, training)
             network.built = True
             network.task_loss(blank_batch(1, 2), tf.zeros(2, tf.int64))
-        finally:
-            random.setstate(outer)
         # These epochs are not the model's, so they stay out of its TensorBoard curves.
         trainer = Trainer(network, network.task_loss, config, seed, display=Display(display.verbose))
         progress = trainer.run(network.examples(training))

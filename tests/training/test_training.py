@@ -6,6 +6,8 @@ import pytest
 
 import ktf
 from ktf.data import splits
+from ktf.layers.attention import CausalAttention
+from ktf.layers.attention_block import AttentionBlock
 from ktf.training import loop
 from ktf.training.optimizer import LARGE_TABLE, AdamW
 
@@ -63,3 +65,13 @@ def test_continuing_starts_from_the_earlier_weights(trained, simulation):
     np.testing.assert_allclose(*(each.predict(simulation.log)["probability"] for each in (tracer, earlier)), atol=1e-4)
     with pytest.raises(ktf.UserError, match="shape"):
         ktf.Tracer("dkt", size=8).fit(simulation.log, init=earlier)
+
+
+def test_weights_do_not_depend_on_what_the_process_made_before(simulation):
+    def weights(blocks_before):
+        keras.utils.clear_session()
+        for _ in range(blocks_before):  # with 9, Keras would name the model's two 9 and 10, which sort the other way
+            AttentionBlock(CausalAttention(4, heads=2))
+        return ktf.Tracer("sakt", size=16, heads=2, blocks=2, epochs=1).fit(simulation.log).model.get_weights()
+
+    np.testing.assert_equal(weights(0), weights(9))
