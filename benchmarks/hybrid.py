@@ -23,6 +23,7 @@ from ktf.training.fitting import Recipe, fit
 ABLATIONS = {
     "hybrid": {},
     "another seed": {},
+    "no second network": {"slots": 0},
     "no item profiles": {"profiles": False},
     "no item embeddings": {"exercise": "skill"},
     "no network": {"learning_rate": 1e-9, "epochs": 1},

@@ -11,7 +11,7 @@ from ktf.data.pipeline import BATCH_SPEC
 from ktf.data.sequences import UNANSWERED, Arrays, Sequences, count_before, padded_rows
 from ktf.data.windows import buckets
 from ktf.layers.features import State
-from ktf.layers.running import Graph, each_in_lanes
+from ktf.layers.running import Graph, Twins, each_in_lanes
 from ktf.models import Model, RecurrentModel
 
 _PLACES_AT_ONCE = 8192
@@ -22,9 +22,9 @@ _STEPS_AT_ONCE = 512
 class Predictor:
     """A model's `replay`, `start`, `observe` and `ask` as graphs, and the loops that run them over many students."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, twins: Twins | None = None) -> None:
         self.model = model
-        self.replay = Graph(model.replay, BATCH_SPEC)
+        self.replay = Graph(model.replay, BATCH_SPEC, twins=twins)
         self.start = Graph(model.start, tf.TensorSpec((), tf.int32))
 
     @cached_property

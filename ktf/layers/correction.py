@@ -1,60 +1,74 @@
-"""The network that corrects an item response model's logit."""
+"""A network that corrects an item response model's logit."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
 
-from ktf.data.pipeline import Batch
-from ktf.data.vocabulary import PADDING, UNKNOWN, Vocabulary
+from ktf.layers.concept_memory import ConceptMemory
 from ktf.layers.dense import Dense
 from ktf.layers.dropout import Dropout
-from ktf.layers.exercise_embedding import ExerciseEmbedding
+from ktf.layers.features import State
 from ktf.layers.lstm import LSTM
 
 
+class View(NamedTuple):
+    """What a network is shown of some questions. Each part is [B, T, columns]."""
+
+    logit: tf.Tensor
+    vectors: tf.Tensor
+    context: tf.Tensor
+    outcome: tf.Tensor | None  # how the question went, its surprise first
+
+
 class Correction(keras.layers.Layer):
-    """With e a question's embedding, x its `context` and o its `outcome` (see HistoryFeatures), and q = [e, x]:
+    """With e a question's embedding, x its context and o its outcome, and q = [e, x]:
 
         h_t   = LSTM(h_{t-1}, [e, e · surprise, x, o])
-        logit = expected + x · v + w · relu(h_{t-1} A + [q, h_{t-1} * (q P)] B)
+        logit = the given logit + x · v + w · relu(h_{t-1} A + [q, h_{t-1} * (q P)] B)
 
-    v and w start at zero, so an untrained network leaves the expected logit as it is. The embedding is the skills'
-    mean, plus the item's own where the item is common. Each of `item_tables` serves one variant of the items.
+    v and w start at zero, so an untrained network leaves the logit as it is. With `slots`, what a ConceptMemory
+    recalls joins x in the second line. The entries of its state start with the layer's name.
     """
 
-    def __init__(self, vocabulary: Vocabulary, size: int, item_tables: int, dropout: float, **kwargs: Any) -> None:
+    def __init__(self, size: int, dropout: float, slots: int = 0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        width = max(1, size // 2)
-        self.skills = ExerciseEmbedding(vocabulary, width, spread=0.1)
-        self.items = [ExerciseEmbedding(vocabulary, width, "item", spread=0.02) for _ in range(item_tables)]
-        self.lstm = LSTM(size)
+        self.lstm, self.concepts = LSTM(size), ConceptMemory(slots) if slots else None
         self.dropout, self.embedding_dropout = Dropout(dropout), Dropout(dropout / 2)
         self.probe = Dense(size)
         self.from_state, self.from_question = Dense(2 * size, use_bias=False), Dense(2 * size)
         self.readout, self.linear = Dense(1, kernel_initializer="zeros"), Dense(1, kernel_initializer="zeros")
+        self._hidden, self._cell, self._sums = (f"{self.name}_{part}" for part in ("hidden", "cell", "sums"))
         self.built = True
 
-    def call(self, batch: Batch, state: tuple[tf.Tensor, tf.Tensor], training: bool = False) -> tuple[tf.Tensor, Any]:
-        """The logits of some answers, and the LSTM's state after them."""
-        vectors, outcome = self._embed(batch, training), batch["outcome"]
-        inputs = tf.concat([vectors, vectors * outcome[..., :1], batch["context"], outcome], axis=-1)
-        before, after = self.lstm(inputs, real=batch["mask"], state=state, training=training)
-        return self._logits(before, vectors, batch, training), after
+    def empty(self, rows: tf.Tensor) -> State:
+        state = dict(zip((self._hidden, self._cell), self.lstm.zero_state(rows), strict=True))
+        return state | ({self._sums: self.concepts.empty(rows)} if self.concepts else {})
 
-    def read(self, questions: Batch, hidden: tf.Tensor) -> tf.Tensor:
-        return self._logits(tf.expand_dims(hidden, 1), self._embed(questions), questions)
+    def advance(self, memory: State, view: View, real: tf.Tensor, training: bool = False) -> tuple[tf.Tensor, State]:
+        """The logits of some answers, and the state after them."""
+        logit, clean, context, outcome = view
+        assert outcome is not None
+        vectors = self.embedding_dropout(clean, training=training)
+        inputs = tf.concat([vectors, vectors * outcome[..., :1], context, outcome], axis=-1)
+        state = (memory[self._hidden], memory[self._cell])
+        before, (hidden, cell) = self.lstm(inputs, real=real, state=state, training=training)
+        after = {self._hidden: hidden, self._cell: cell}
+        if self.concepts:
+            recalled, after[self._sums] = self.concepts(clean, outcome, inputs, real, memory[self._sums])
+            context = tf.concat([context, recalled], axis=-1)
+        return self._corrected(logit, before, vectors, context, training), after
 
-    def _embed(self, batch: Batch, training: bool = False) -> tf.Tensor:
-        _, is_common, variant = tf.unstack(batch["estimate"], axis=-1)
-        item = tf.where(batch["mask"] & (is_common == 0), UNKNOWN, batch["item"])
-        own = [table({**batch, "item": tf.where(variant == n, item, PADDING)}) for n, table in enumerate(self.items)]
-        return self.embedding_dropout(tf.add_n([self.skills(batch), *own]), training=training)
+    def read(self, memory: State, view: View) -> tf.Tensor:
+        logit, vectors, context, _ = view
+        if self.concepts:
+            context = tf.concat([context, self.concepts.read(vectors, memory[self._sums])], axis=-1)
+        return self._corrected(logit, tf.expand_dims(memory[self._hidden], 1), vectors, context)
 
-    def _logits(self, hidden: tf.Tensor, vectors: tf.Tensor, batch: Batch, training: bool = False) -> tf.Tensor:
-        hidden, question = self.dropout(hidden, training=training), tf.concat([vectors, batch["context"]], axis=-1)
-        mixed = self.from_state(hidden) + self.from_question(
-            tf.concat([question, hidden * self.probe(question)], axis=-1)
-        )
-        change = self.readout(self.dropout(tf.nn.relu(mixed), training=training)) + self.linear(batch["context"])
-        return batch["estimate"][..., 0] + tf.squeeze(change, -1)
+    def _corrected(
+        self, logit: tf.Tensor, hidden: tf.Tensor, vectors: tf.Tensor, context: tf.Tensor, training: bool = False
+    ) -> tf.Tensor:
+        hidden, question = self.dropout(hidden, training=training), tf.concat([vectors, context], axis=-1)
+        joined = tf.concat([question, hidden * self.probe(question)], axis=-1)
+        mixed = self.dropout(tf.nn.relu(self.from_state(hidden) + self.from_question(joined)), training=training)
+        return tf.squeeze(logit + self.readout(mixed) + self.linear(context), -1)

@@ -35,12 +35,12 @@ Sums = dict[str, tf.Tensor]
 class HistoryFeatures(Features):
     """Describes each question from earlier answers alone.
 
-    `estimate` [B, T, 3] is the logit that an item response model expects, whether the item is common, and whether this
-    is its variant. `context` [B, T, F] is everything else. `outcome` [B, T, 4] is how the question then went, so it may
-    inform later predictions only.
+    `estimate` [B, T, 4] is the logit that an item response model expects, the same for an average student, whether the
+    item is common, and whether this is its variant. `context` [B, T, F] is everything else. `outcome` [B, T, 4] is how
+    the question then went, so it may inform later predictions only. `plain_outcome` is that for an average student.
     """
 
-    names = ("estimate", "context", "outcome")
+    names = ("estimate", "context", "outcome", "plain_outcome")
 
     def __init__(
         self, vocabulary: Vocabulary, common: int, variants: bool, times: bool, profiles: bool, **kwargs: Any
@@ -96,7 +96,7 @@ class HistoryFeatures(Features):
 
     def describe(self, state: State, questions: Batch) -> Batch:
         features = self._features(questions, lambda name, keys, _: self.tallies[name].lookup(state[name], keys))
-        return {name: values for name, values in features.items() if name != "outcome"}
+        return {name: values for name, values in features.items() if not name.endswith("outcome")}
 
     def _rows(self, batch: Any) -> tuple[tf.Tensor, tf.Tensor]:
         """Each question's row of `item_profiles`, and whether it is its item's variant."""
@@ -157,7 +157,7 @@ class HistoryFeatures(Features):
         )
         took = tf.where((gap > 0) & (pause == 0), tf.math.log(gap / 40 + 0.02) / 2, 0)
         wins, fails = tf.split(overall["results"], 2, axis=-1)
-        estimate = [expected, _double(answered > np.log(self.common + 0.5) / 4), _column(is_variant)]
+        estimate = [expected, ease, _double(answered > np.log(self.common + 0.5) / 4), _column(is_variant)]
         context = [
             *(expected, ease, own_ease, ability, in_skill, item_ease, answered, setting, code),
             tf.reduce_sum(code * overall["code"], axis=-1, keepdims=True),  # is this still the same set of items?
@@ -168,8 +168,9 @@ class HistoryFeatures(Features):
             *_record(before("item", key, lambda: went), index),
             _rest(pause),
         ]
-        outcome = [2 * (right - tf.sigmoid(expected)), went["result"], took, took * went["result"]]
-        groups = zip(self.names, (estimate, context, outcome), strict=True)
+        answer = [went["result"], took, took * went["result"]]
+        outcomes = ([2 * (right - tf.sigmoid(logit)), *answer] for logit in (expected, ease))
+        groups = zip(self.names, (estimate, context, *outcomes), strict=True)
         return {name: tf.cast(tf.concat(columns, axis=-1), tf.float32) for name, columns in groups}
 
 

@@ -33,6 +33,8 @@ class Model(keras.Model):
     explanation: ClassVar[str] = "occlusion"  # the most faithful way to explain this model
     # Whether `call` predicts unmasked questions after the real answers, each as if it came next. See `layers.order`.
     takes_trailing_questions: ClassVar[bool] = False
+    # Whether the vocabulary reaches its graphs only through weights and sizes, so that a small log's folds share them.
+    shares_graphs: ClassVar[bool] = False
     # A method `solve(training, seed)`, for a model that is fitted by a solver of its own and not by gradient descent.
     solve: Any = None
 
@@ -116,3 +118,9 @@ class Model(keras.Model):
 
     def read(self, memory: State, questions: Batch) -> tf.Tensor:
         return windowed.read(self, memory, questions)
+
+
+def cross_entropy(batch: Batch, logits: tf.Tensor) -> tf.Tensor:
+    """Summed over the batch's real answers."""
+    losses = tf.nn.sigmoid_cross_entropy_with_logits(batch["correct"], logits)
+    return tf.reduce_sum(losses * tf.cast(batch["mask"], tf.float32))

@@ -1,16 +1,21 @@
 """ktf's own model."""
 
-from typing import Any
+from collections import ChainMap
+from collections.abc import Iterator
+from typing import Annotated, Any
 
 import numpy as np
 import tensorflow as tf
+from pydantic import Field
 
 from ktf.data.pipeline import Batch
 from ktf.data.sequences import Sequences
-from ktf.data.vocabulary import Vocabulary
-from ktf.layers.correction import Correction
+from ktf.data.vocabulary import PADDING, UNKNOWN, Vocabulary
+from ktf.layers.correction import Correction, View
+from ktf.layers.exercise_embedding import ExerciseEmbedding
 from ktf.layers.features import State
 from ktf.layers.history_features import HistoryFeatures
+from ktf.models.base import cross_entropy
 from ktf.models.config import Count, NetworkConfig, Rate, Share, Size, Weight
 from ktf.models.recurrent import RecurrentModel
 
@@ -18,9 +23,10 @@ _COMMON = 40  # answers
 
 
 class Hybrid(RecurrentModel):
-    """An item response model with running abilities, corrected by an LSTM that also sees counts and time gaps."""
+    """An item response model with running abilities, corrected by one network that counts and one that recalls."""
 
     features: HistoryFeatures
+    shares_graphs = True
 
     class Config(NetworkConfig):
         search = NetworkConfig.search | {"size": [32, 64, 128], "weight_decay": (0.03, 2.0), "epochs": [4, 6, 8, 12]}
@@ -34,6 +40,7 @@ class Hybrid(RecurrentModel):
         anneal: bool = True
         batch_answers: Count = 2048
         hide_items: Share = 0.02
+        slots: Annotated[int, Field(ge=0, le=256)] = 0  # concepts for a second network to find; 0 leaves it out
         common: Count = _COMMON  # answers from which an item has one profile for everyone, and an embedding
         profiles: bool = True  # what the training answers say of each item
         variants: bool = False  # tell apart an item's two commonest taggings
@@ -52,26 +59,57 @@ class Hybrid(RecurrentModel):
         if answers >= 2_000_000:
             epochs = 4 if answers < 20_000_000 else 2
             return shape | {"dropout": 0.1, "weight_decay": 0.05, "batch_answers": 4096, "epochs": epochs}
-        if embedded and answers >= 300_000:
+        if not embedded:
+            return shape
+        if answers >= 1000 * len(item):
+            return shape | {"slots": 16, "dropout": 0.2, "weight_decay": 0.1, "epochs": 9 if answers >= 300_000 else 16}
+        if answers >= 300_000:
             return shape | {"dropout": 0.2, "weight_decay": 0.5, "common": 15, "epochs": 9}
         # Item embeddings overfit a smaller log within a few epochs.
-        return shape | ({"dropout": 0.4, "weight_decay": 0.7, "learning_rate": 0.006, "epochs": 8} if embedded else {})
+        return shape | {"slots": 16, "dropout": 0.4, "weight_decay": 0.7, "learning_rate": 0.006, "epochs": 8}
 
     def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
         super().__init__(config, vocabulary)
         self.features = HistoryFeatures(vocabulary, config.common, config.variants, config.times, config.profiles)
-        item_tables = (config.exercise == "item") * (1 + config.variants)
-        self.correction = Correction(vocabulary, config.size, item_tables, config.dropout)
+        self.networks = [Correction(config.size, config.dropout, name="counting")]
+        if config.slots:
+            self.networks.append(Correction(config.size, config.dropout * 0.7, config.slots, name="recalling"))
+        # The networks share no weight. Their embeddings lie side by side so that one lookup serves both.
+        width = max(1, config.size // 2) * len(self.networks)
+        self.skills = ExerciseEmbedding(vocabulary, width, spread=0.1)
+        tables = (config.exercise == "item") * (1 + config.variants)
+        self.items = [ExerciseEmbedding(vocabulary, width, "item", spread=0.02) for _ in range(tables)]
 
     def learn_statistics(self, training: Sequences) -> None:
         self.features.learn(training, self.config.hide_items)
 
+    def logits_and_penalty(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor | float]:
+        """Each network has a loss of its own. Fitted as a pair, they would overfit as one."""
+        first, *others = self._each(self.empty_memory(tf.shape(batch["mask"])[0]), self.annotate(batch), True)[0]
+        return first, sum(cross_entropy(batch, logits) for logits in others)
+
     def empty_memory(self, rows: tf.Tensor) -> State:
-        return dict(zip(("hidden", "cell"), self.correction.lstm.zero_state(rows), strict=True))
+        return dict(ChainMap(*(network.empty(rows) for network in self.networks)))
 
     def advance(self, memory: State, batch: Batch, training: bool = False) -> tuple[tf.Tensor, State]:
-        logits, (hidden, cell) = self.correction(batch, (memory["hidden"], memory["cell"]), training=training)
-        return logits, {"hidden": hidden, "cell": cell}
+        logits, after = self._each(memory, batch, training)
+        return tf.add_n(logits) / len(logits), after
 
     def read(self, memory: State, questions: Batch) -> tf.Tensor:
-        return self.correction.read(questions, memory["hidden"])
+        logits = [network.read(memory, view) for network, view in self._views(questions)]
+        return tf.add_n(logits) / len(logits)
+
+    def _each(self, memory: State, batch: Batch, training: bool) -> tuple[list[tf.Tensor], State]:
+        results = [network.advance(memory, view, batch["mask"], training) for network, view in self._views(batch)]
+        return [logits for logits, _ in results], dict(ChainMap(*(after for _, after in results)))
+
+    def _views(self, batch: Batch) -> Iterator[tuple[Correction, View]]:
+        """The second network is shown no counts or abilities, so that it makes other mistakes than the first."""
+        expected, ease, is_common, variant = tf.split(batch["estimate"], 4, axis=-1)
+        item = tf.where(batch["mask"] & (tf.squeeze(is_common, -1) == 0), UNKNOWN, batch["item"])
+        variant = tf.squeeze(variant, -1)
+        own = [table({**batch, "item": tf.where(variant == n, item, PADDING)}) for n, table in enumerate(self.items)]
+        vectors = tf.split(tf.add_n([self.skills(batch), *own]), len(self.networks), axis=-1)
+        yield self.networks[0], View(expected, vectors[0], batch["context"], batch.get("outcome"))
+        if self.config.slots:
+            yield self.networks[1], View(ease, vectors[1], ease, batch.get("plain_outcome"))

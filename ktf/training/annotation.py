@@ -9,12 +9,12 @@ from ktf.data.pipeline import BATCH_SPEC
 from ktf.data.sequences import Arrays, Sequences, padded_rows
 from ktf.evaluation.prediction import replay_groups
 from ktf.layers.features import Features
-from ktf.layers.running import Graph, in_lanes
+from ktf.layers.running import Graph, Twins, in_lanes
 
 
 class Annotator:
-    def __init__(self, features: Features) -> None:
-        self.features = features
+    def __init__(self, features: Features, twins: Twins | None = None) -> None:
+        self.features, self._twins = features, twins
         self._graph: Graph | None = None
 
     def __call__(self, answers: Sequences, students: np.ndarray) -> Sequences:
@@ -37,5 +37,5 @@ class Annotator:
     def _scan(self, batch: Arrays, extra: Arrays) -> dict[str, tf.Tensor]:
         if self._graph is None:
             spec = {name: tf.TensorSpec((None, None, *values.shape[2:])) for name, values in extra.items()}
-            self._graph = Graph(lambda batch: self.features.scan(None, batch)[0], BATCH_SPEC | spec)
+            self._graph = Graph(lambda batch: self.features.scan(None, batch)[0], BATCH_SPEC | spec, twins=self._twins)
         return self._graph(batch | extra)

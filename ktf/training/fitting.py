@@ -17,6 +17,7 @@ from ktf.data.vocabulary import Vocabulary
 from ktf.errors import UserError
 from ktf.evaluation.metrics import Figures, figures, scored
 from ktf.evaluation.prediction import Predictor
+from ktf.layers.running import Twins
 from ktf.models import Model
 from ktf.training.annotation import Annotator
 from ktf.training.checkpoint import Progress
@@ -71,8 +72,12 @@ def fit(
     display: Display | None = None,
     checkpoint: Path | None = None,
     stop_after: int | None = None,
+    traces: dict[Any, Any] | None = None,
 ) -> Fitted:
-    """Everything that is learned or counted here comes from the split's training answers."""
+    """Everything that is learned or counted here comes from the split's training answers.
+
+    Fits of one recipe that are given the same `traces` share their graphs where they can.
+    """
     display = display or Display()
     learned = (split.role == TRAIN) & (results(split.log) >= 0)
     sequences, vocabulary = encode(split, learned, recipe.earlier.vocabulary if recipe.earlier else None)
@@ -83,8 +88,9 @@ def fit(
         _inherit(model, recipe.earlier)
     slowed = recipe.prepare(model, training, recipe.seed, display) if recipe.prepare else ()
     model.learn_statistics(training)
-    annotate = model.features and Annotator(model.features)
-    fitted = Fitted(Predictor(model), split, sequences)
+    twins = _twins(model, traces)
+    annotate = model.features and Annotator(model.features, twins)
+    fitted = Fitted(Predictor(model, twins), split, sequences)
     validate = fitted.validation if split.has(VALIDATION) else None
     started = time.perf_counter()
     if model.solve:
@@ -94,7 +100,7 @@ def fit(
         display.epoch_ended(1, record)
     else:
         trainer = Trainer(
-            model, answer_loss(model), config, recipe.seed, validate, slowed, checkpoint, display, stop_after
+            model, answer_loss(model), config, recipe.seed, validate, slowed, checkpoint, display, stop_after, twins
         )
         fitted.progress = trainer.run(training, annotate)
     return fitted
@@ -111,6 +117,13 @@ def encode(split: Split, learned: np.ndarray, earlier: Vocabulary | None = None)
     wins = np.bincount(questions.of_row[learned & (results(split.log) == 1)], minlength=len(questions.items))
     vocabulary = Vocabulary.fit(questions, attempts, wins, split.log.attrs.get(SKILL_NAMES), earlier)
     return Sequences.of(split.log, vocabulary, questions), vocabulary
+
+
+def _twins(model: Model, traces: dict[Any, Any] | None) -> Twins | None:
+    if traces is None or not model.shares_graphs:
+        return None
+    shape = (model.config, model.vocabulary.item_count, model.vocabulary.skill_count)
+    return Twins([weight.value for weight in model.weights], traces.setdefault(shape, {}))
 
 
 def _inherit(model: Model, earlier: Model) -> None:

@@ -14,6 +14,7 @@ from ktf.data.pipeline import batch_spec
 from ktf.data.sequences import Sequences
 from ktf.errors import UserError
 from ktf.evaluation.metrics import Figures
+from ktf.layers.running import Twins
 from ktf.models import Config
 from ktf.training.annotation import Annotator
 from ktf.training.checkpoint import Progress, read_checkpoint, write_checkpoint
@@ -40,6 +41,7 @@ class Trainer:
     checkpoint: Path | None = None  # written after each epoch, and resumed from if it exists
     display: Display = field(default_factory=Display)
     stop_after: int | None = None  # epochs, if fewer than the schedule's
+    twins: Twins | None = None
 
     def run(self, training: Sequences, annotate: Annotator | None = None) -> Progress:
         shards = training.shards(_SHARD)
@@ -52,7 +54,7 @@ class Trainer:
             return annotate(answers, shards[number]) if annotate else answers
 
         optimizer = AdamW(self.network.trainable_weights, self.config.weight_decay, self.slowed)
-        self.stepper = stepper_for(self.network, self.loss, optimizer, batch_spec(shard(0)))
+        self.stepper = stepper_for(self.network, self.loss, optimizer, batch_spec(shard(0)), self.twins)
         state = [weight.value for weight in optimizer.weights] + optimizer.variables
         progress, best = read_checkpoint(self.checkpoint, state)
         if self.stepper.agree(len(progress.epochs)) != len(progress.epochs):

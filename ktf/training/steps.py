@@ -10,8 +10,9 @@ import tensorflow as tf
 
 from ktf.data.pipeline import Batch
 from ktf.data.vocabulary import PADDING, UNKNOWN
-from ktf.layers.running import LANES, Graph
+from ktf.layers.running import LANES, Graph, Twins
 from ktf.models import Model
+from ktf.models.base import cross_entropy
 from ktf.training.optimizer import AdamW, Gradients, total
 
 # From a batch and a seed to a loss that is summed over the batch, and the number of things that it sums over.
@@ -24,9 +25,7 @@ def answer_loss(model: Model) -> Loss:
 
     def loss(batch: Batch, seed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         logits, penalty = model.logits_and_penalty(_with_strangers(batch, model.config.hide_items, seed))
-        real = tf.cast(batch["mask"], tf.float32)
-        losses = tf.nn.sigmoid_cross_entropy_with_logits(batch["correct"], logits)
-        return tf.reduce_sum(losses * real) + penalty, tf.reduce_sum(real)
+        return cross_entropy(batch, logits) + penalty, tf.reduce_sum(tf.cast(batch["mask"], tf.float32))
 
     return loss
 
@@ -49,9 +48,16 @@ class Stepper:
     workers, worker = 1, 0
     batches = LANES  # that this process takes in each step
 
-    def __init__(self, network: keras.Layer, loss: Loss, optimizer: AdamW, spec: dict[str, tf.TensorSpec]) -> None:
+    def __init__(
+        self,
+        network: keras.Layer,
+        loss: Loss,
+        optimizer: AdamW,
+        spec: dict[str, tf.TensorSpec],
+        twins: Twins | None = None,
+    ) -> None:
         self.network, self.loss, self.optimizer, self.spec = network, loss, optimizer, spec
-        self._gradients = Graph(self.gradients, spec, SEED_SPEC)
+        self._gradients = Graph(self.gradients, spec, SEED_SPEC, twins=twins)
         result = (optimizer.gradients_spec, tf.TensorSpec((2,)))
         self._update = Graph(self.update, [result] * LANES, tf.TensorSpec((3,)))
         self._other_lanes = ThreadPoolExecutor(LANES - 1)

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,11 +29,12 @@ def carry_out(recipe: Recipe, plan: Plan, display: Display, checkpoints: Path | 
         return checkpoints and checkpoints / f"checkpoint_{name}.npz"
 
     started = time.perf_counter()
+    fit_to = partial(fit, recipe, traces={})
     validation, test, best_epochs, resumed_seconds = [], [], [], 0.0
     for number, split in enumerate(plan.measured, 1):
         display.say(f"Training: {split.description}.")
         own = replace(display, tensorboard=display.tensorboard and display.tensorboard / str(number))
-        fitted = fit(recipe, split, own, checkpoint(number))
+        fitted = fit_to(split, own, checkpoint(number))
         validation.append(_held_out(fitted, VALIDATION))
         test.append(_held_out(fitted, TEST))
         best_epochs.append(fitted.progress.best_epoch)
@@ -42,7 +44,7 @@ def carry_out(recipe: Recipe, plan: Plan, display: Display, checkpoints: Path | 
     if plan.final and not fitted.progress.interrupted:
         display.say("Training on everyone.")
         try:
-            fitted = fit(recipe, plan.final, display, checkpoint("final"), stop_after=int(np.median(best_epochs)))
+            fitted = fit_to(plan.final, display, checkpoint("final"), stop_after=int(np.median(best_epochs)))
         except KeyboardInterrupt:
             fitted.progress.interrupted = True
     tested, progress = pd.concat(test).sort_values("row", kind="stable"), fitted.progress

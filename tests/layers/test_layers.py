@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import ktf.layers
+from ktf.layers.concept_memory import ConceptMemory
 from ktf.layers.dropout import Dropout
 from ktf.layers.gaps import coarse
 from ktf.layers.lstm import LSTM
@@ -75,6 +76,19 @@ def test_lstm_backward_pass():
 def test_value_memory_backward_pass():
     inputs = [noise(2, 3, 4), tf.nn.softmax(noise(2, 5, 3)), tf.sigmoid(noise(2, 5, 4)), noise(2, 5, 4, seed=1)]
     assert_gradients_agree(read_and_write, inputs)
+
+
+@settings(max_examples=15, derandomize=True, deadline=None)
+@given(st.integers(0, 999), st.integers(0, 9), st.integers(1, 8))
+def test_concept_memory_recalls_the_same_however_the_history_is_cut_or_padded(seed, padding, cut):
+    memory, rng = ConceptMemory(slots=3), np.random.default_rng(seed)
+    parts = [tf.constant(rng.normal(size=(1, 9, 2)), tf.float32) for _ in range(3)]
+    whole, _ = memory(*parts, tf.fill((1, 9), True), memory.empty(1))
+    padded = [tf.pad(part[:, :cut], ((0, 0), (padding, 0), (0, 0)), constant_values=7) for part in parts]
+    _, sums = memory(*padded, tf.range(-padding, cut)[None] >= 0, memory.empty(1))
+    rest, _ = memory(*(part[:, cut:] for part in parts), tf.fill((1, 9 - cut), True), sums)
+    np.testing.assert_allclose(rest, whole[:, cut:], atol=1e-5)
+    np.testing.assert_allclose(memory.read(parts[0][:, cut:], sums)[:, 0], whole[:, cut], atol=1e-5)
 
 
 def test_layer_norm_backward_pass():

@@ -41,9 +41,11 @@ def prepared(name):
         model.solve(Annotator(model.features)(sequences, np.arange(20)) if model.features else sequences, 0)
     start = sequences.offsets[[sequences.lengths.argmax()]]
     batch = sequences.batch(start, start + 14)
-    rows = zip(batch["item"][0], batch["skills"][0], batch["correct"][0], strict=True)
-    answers = [SimpleNamespace(item=item, skills=tags[tags > 0], correct=int(right)) for item, tags, right in rows]
-    return model, tf.nest.map_structure(tf.constant, batch), answers
+    batch = model.annotate(tf.nest.map_structure(tf.constant, batch))
+    answers = [SimpleNamespace(**{name: values[0, t].numpy() for name, values in batch.items()}) for t in range(14)]
+    for answer in answers:
+        answer.skills, answer.correct = answer.skills[answer.skills > 0], int(answer.correct)
+    return model, batch, answers
 
 
 @pytest.mark.parametrize("name", [name for name in models.names() if hasattr(references, name)])

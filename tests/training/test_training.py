@@ -75,3 +75,11 @@ def test_weights_do_not_depend_on_what_the_process_made_before(simulation):
         return ktf.Tracer("sakt", size=16, heads=2, blocks=2, epochs=1).fit(simulation.log).model.get_weights()
 
     np.testing.assert_equal(weights(0), weights(9))
+
+
+def test_folds_that_share_graphs_predict_as_if_each_had_its_own():
+    log, settings = ktf.simulate(students=20, answers=30, skills=3, items=9).log, {"size": 8, "slots": 2, "epochs": 2}
+    together = ktf.Tracer("hybrid", **settings).fit(log)._predictions
+    alone = ktf.Tracer("hybrid", **settings).fit(log, fold=4)._predictions
+    shared = together[together["student"].isin(alone["student"])]
+    assert shared["probability"].tolist() == alone["probability"].tolist()
