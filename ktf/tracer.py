@@ -25,7 +25,7 @@ from ktf.evaluation.metrics import Figures
 from ktf.evaluation.prediction import Predictor
 from ktf.files import PathLike, atomic
 from ktf.saving.export import export
-from ktf.saving.folder import Claim, claim
+from ktf.saving.folder import Claim, check_resume, claim
 from ktf.saving.run import Run, fingerprint, read_run, write_run
 from ktf.training import distributed, tensorboard
 from ktf.training.display import Display
@@ -51,8 +51,8 @@ class Tracer:
             raise UserError(f"The seed must be from 0 to {2**31 - 1}, not {seed}.")
         distributed.strategy()
         self.name, self.seed, self.verbose = model, seed, verbose
-        parsed = models.find(model).Config.parse(settings)
-        self.settings = parsed.model_dump(mode="json", include=set(settings))
+        self._config = models.find(model).Config.parse(settings)
+        self.settings = self._config.model_dump(mode="json", include=set(settings))
         self._adopt(None)
 
     # Learning.
@@ -74,19 +74,16 @@ class Tracer:
 
         `log` may also be a `ktf.training.plan.Plan`, for a split of one's own. `init` is an earlier run to continue.
         """
+        check_resume(resume, output_dir)
         earlier = None if init is None else (init if isinstance(init, Tracer) else load(init)).run
-        recipe, learned = self._recipe(earlier)
+        recipe, learned, starts_from = self._recipe(earlier)
         if isinstance(log, Plan):
             plan = log.training_on(learned)
         else:
             plan = plan_for(log, test, split, fold, learned, **reading)
-        request = {"model": self.name, "seed": self.seed, "given_settings": self.settings}
+        request = {"model": self.name, "seed": self.seed, "given_settings": self.settings, "starts_from": starts_from}
         request |= {"defaults": recipe.model.Config().model_dump(mode="json"), "data_checksum": plan.checksum()}
-        config = recipe.model.Config.parse(self.settings)
-        request["starts_from"] = fingerprint(earlier.model) if earlier else pretraining.fingerprint(config)
         is_chief = distributed.worker() == 0
-        if resume and output_dir is None:
-            raise UserError("Resuming needs the folder of the run: give --output_dir.")
         with claim(output_dir, request, resume, overwrite, is_chief) if output_dir else nullcontext() as taken:
             if taken and taken.finished:
                 return self._adopt(read_run(taken.folder), origin=taken.folder)
@@ -103,17 +100,16 @@ class Tracer:
                     taken.discard_checkpoints()
         return self
 
-    def _recipe(self, earlier: Run | None) -> tuple[Recipe, np.ndarray]:
-        """How to make the model, and the students whom its starting point has learned from."""
-        kind = models.find(self.name)
+    def _recipe(self, earlier: Run | None) -> tuple[Recipe, np.ndarray, str | None]:
+        """How to make the model, the students whom its starting point has learned from, and its fingerprint."""
         if earlier is None:
-            prepare, learned = pretraining.starting_point(kind.Config.parse(self.settings))
-            return Recipe(kind, self.settings, self.seed, prepare), learned
+            start = pretraining.starting_point(self._config)
+            recipe = Recipe(models.find(self.name), self.settings, self.seed, start.prepare)
+            return recipe, start.learned, start.fingerprint
         if earlier.name != self.name:
             raise UserError(f"The run to continue is of the model {earlier.name}, not {self.name}.")
-        return Recipe.continuing(
-            earlier.model, earlier.metrics["best_epoch"], self.settings, self.seed
-        ), earlier.learned
+        recipe = Recipe.continuing(earlier.model, earlier.metrics["best_epoch"], self.settings, self.seed)
+        return recipe, earlier.learned, fingerprint(earlier.model)
 
     # What was learned.
 

@@ -5,6 +5,8 @@ imported, and it imports anything heavy inside `run`, so that help and usage err
 """
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import sys
@@ -58,6 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack the letters of someone's name
+    atexit.register(gc.freeze)  # or Python would search all of TensorFlow's objects for garbage as it exits
     with plain_errors():
         if not words or words[0].startswith("-"):
             overview = _overview()

@@ -5,7 +5,6 @@ import argparse
 from ktf.cli.model_options import add_training
 from ktf.cli.options import add_json, add_log, reading_options
 from ktf.cli.output import print_json, print_table, printable
-from ktf.errors import UserError
 from ktf.experiments.settings import model_settings
 from ktf.experiments.summary import describe
 
@@ -28,15 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from ktf.data.readers import read_log
     from ktf.data.sources import is_benchmark, read_to_predict
+    from ktf.saving.folder import check_resume, new_folder
 
-    if args.resume and not args.output_dir:
-        raise UserError("Resuming needs the folder of the run: give --output_dir.")
+    check_resume(args.resume, args.output_dir)
     settings, reading = model_settings(args.hparam, args.epochs), reading_options(args)
     log = args.log if is_benchmark(args.log) else read_log(args.log, **reading)
     test = None if args.test is None else read_to_predict(args.test, **reading)
 
     from ktf import models
-    from ktf.saving.folder import new_folder
     from ktf.tracer import Tracer, load
     from ktf.training import distributed
 

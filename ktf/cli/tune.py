@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     from ktf.tracer import Tracer
 
     model = Tracer(args.model or models.DEFAULT, seed=args.seed, **fixed).name  # which checks the settings
-    learned = pretraining.starting_point(models.find(model).Config.parse(fixed))[1]
+    learned = pretraining.starting_point(models.find(model).Config.parse(fixed)).learned
     split = tune.tuning_split(log, args.split, learned, data_dir=args.data_dir)
     output = args.output or f"{new_folder(f'tune-{model}')}.cfg"
     trials, status = [], 0

@@ -49,7 +49,7 @@ class Conditions:
 def learned_before(contenders: list[Contender]) -> np.ndarray:
     """The students whom any contender's starting point has seen. They must test none, or the answers would differ."""
     configs = (models.find(each.model).Config.parse(each.settings) for each in contenders)
-    return np.concatenate([pretraining.starting_point(config)[1] for config in configs])
+    return np.concatenate([pretraining.starting_point(config).learned for config in configs])
 
 
 def outcomes(contenders: list[Contender], plan: Plan, folder: Path, conditions: Conditions) -> dict[str, Outcome]:

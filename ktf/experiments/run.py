@@ -16,6 +16,7 @@ from ktf.errors import UserError, plain_errors, unknown
 from ktf.experiments import summary
 from ktf.experiments.settings import key_values, model_settings
 from ktf.files import write_json
+from ktf.saving.folder import METRICS, check_resume, new_folder
 
 SIMULATED = "simulated"
 _FOLDS = ("1", "2", "3", "4", "5", "all")
@@ -73,17 +74,15 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(values: flags.FlagValues) -> int:
+    check_resume(values.resume, values.output_dir)
     settings, source = model_settings(values.hparam, values.epochs), _source(values)
 
     from ktf import models
-    from ktf.saving.folder import METRICS, new_folder
     from ktf.tracer import Tracer
     from ktf.training import distributed
 
     distributed.accelerate(values.mixed_precision, values.xla)
     tracer = Tracer(values.model or models.DEFAULT, seed=values.seed, verbose=True, **settings)
-    if values.resume and not values.output_dir:
-        raise UserError("Resuming needs the folder of the run: give --output_dir.")
     output = Path(values.output_dir or new_folder(f"{tracer.name}-{Path(values.dataset).stem}")).expanduser()
     folders = (
         {int(fold): output / f"fold_{fold}" for fold in _FOLDS[:-1]}

@@ -71,7 +71,7 @@ def search(model: str, split: Split, trials: int, fixed: Mapping[str, Any], seed
 def _recipe(kind: type[models.Model], split: Split, fixed: Mapping[str, Any], seed: int) -> Recipe:
     config = kind.Config.parse(fixed)
     if config.pretrain not in pretraining.METHODS:
-        return Recipe(kind, fixed, seed, pretraining.starting_point(config)[0])
+        return Recipe(kind, fixed, seed, pretraining.starting_point(config).prepare)
     once = pretraining.pretrain(split, config.pretrain, pretraining.task_weights(config), seed)
     return Recipe(kind, fixed, seed, pretraining.starting_from(once))
 

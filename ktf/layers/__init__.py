@@ -1,5 +1,6 @@
 """Keras layers for knowledge tracing. Importing this package also sets TensorFlow up."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -23,7 +24,19 @@ def _no_banner() -> Iterator[None]:
         os.close(saved)
 
 
-with _no_banner():
+@contextmanager
+def _no_collecting() -> Iterator[None]:
+    """TensorFlow's modules are a million objects. Searching them for garbage while they load takes a second."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
+with _no_banner(), _no_collecting():
     import keras
     import tensorflow as tf
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from ktf.pretraining.transfer import tables_of, transfer
 from ktf.training.display import Display
 from ktf.training.fitting import Prepare, encode
 
-__all__ = ["METHODS", "Embeddings", "fingerprint", "pretrain", "starting_from", "starting_point", "task_weights"]
+__all__ = ["METHODS", "Embeddings", "pretrain", "starting_from", "starting_point", "task_weights"]
 
 METHODS: dict[str, type[Pretrainer]] = {"masked": Masked, "bipartite": Bipartite}
 _NOBODY = np.zeros(0, np.uint64)
@@ -47,19 +47,25 @@ def pretrain(
     return replace(embeddings, learned=student_hashes(split.log)[split.students_with(rows)])
 
 
-def starting_point(config: Config) -> tuple[Prepare | None, np.ndarray]:
-    """What gives a new model its pre-trained weights, and the hashes of the students whom they were learned from."""
+class StartingPoint(NamedTuple):
+    prepare: Prepare | None = None  # gives a new model its pre-trained weights
+    learned: np.ndarray = _NOBODY  # hashes of the students whom those were learned from
+    fingerprint: str | None = None  # of saved weights, so that a run notices when their folder has changed
+
+
+def starting_point(config: Config) -> StartingPoint:
     if config.pretrain is None:
-        return None, _NOBODY
-    if saved := _saved(config):
-        return starting_from(saved), saved.learned
+        return StartingPoint()
+    if config.pretrain not in METHODS:
+        saved = _saved(config, config.pretrain)
+        return StartingPoint(starting_from(saved), saved.learned, saved.fingerprint())
 
     def prepare(model: Model, training: Sequences, seed: int, display: Display) -> Sequence[Any]:
         tables_of(model)  # a model that has none is refused before the time is spent
         embeddings = _learn(training, model.vocabulary, str(config.pretrain), task_weights(config), seed, display)
         return starting_from(embeddings)(model, training, seed, display)
 
-    return prepare, _NOBODY
+    return StartingPoint(prepare)
 
 
 def starting_from(embeddings: Embeddings) -> Prepare:
@@ -78,20 +84,12 @@ def task_weights(config: Config) -> dict[str, float]:
     return {"skill_task": config.skill_task, "item_task": config.item_task}
 
 
-def fingerprint(config: Config) -> str | None:
-    """Of the saved embeddings that a model starts from, so that a run notices when their folder has changed."""
-    saved = _saved(config)
-    return saved.fingerprint() if saved else None
-
-
-def _saved(config: Config) -> Embeddings | None:
-    if config.pretrain is None or config.pretrain in METHODS:
-        return None
-    if not (config.pretrain and Path(config.pretrain).expanduser().exists()):
-        raise unknown("folder or kind of pre-training", config.pretrain, METHODS)
+def _saved(config: Config, folder: str) -> Embeddings:
+    if not (folder and Path(folder).expanduser().exists()):
+        raise unknown("folder or kind of pre-training", folder, METHODS)
     if (config.skill_task, config.item_task) != (1, 1):
         raise UserError("skill_task and item_task cannot change saved embeddings. Give them to `ktf pretrain`.")
-    return Embeddings.load(config.pretrain)
+    return Embeddings.load(folder)
 
 
 def _learn(

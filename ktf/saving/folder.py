@@ -31,6 +31,11 @@ def new_folder(name: str) -> Path:
     return Path("runs", folder.name)
 
 
+def check_resume(resume: bool, folder: PathLike | None) -> None:
+    if resume and not folder:
+        raise UserError("Resuming needs the folder of the run: give --output_dir.")
+
+
 @dataclass(frozen=True)
 class Claim:
     folder: Path

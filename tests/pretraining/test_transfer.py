@@ -73,7 +73,7 @@ def test_pretrain_alone_works_on_a_model_of_skills(worksheets, capsys):
 
 
 def test_students_that_embeddings_learned_from_only_ever_train(worksheets, saved):
-    learned = pretraining.starting_point(models.Config(pretrain=str(saved)))[1]
+    learned = pretraining.starting_point(models.Config(pretrain=str(saved))).learned
     split = plan_for(worksheets.log, fold=3, learned=learned).measured[0]
     assert (split.role != TRAIN).any()
     assert (split.role[worksheets.role == TRAIN] == TRAIN).all()
