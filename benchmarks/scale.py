@@ -54,15 +54,17 @@ def main():
     for name, default in {"per_student": 100, "items": 20_000, "skills": 200}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--commands", default="train", help="train first, or all")
+    parser.add_argument("--logs", metavar="DIR", help="keep the simulated logs here, and reuse them")
     args, training_flags = parser.parse_known_args()
     for answers in args.answers:
         with tempfile.TemporaryDirectory() as folder:
             # In another process, since a child's peak memory starts from its parent's.
-            writer = multiprocessing.get_context("spawn").Process(
-                target=write_log, args=(Path(folder, "log.csv"), answers, args)
-            )
-            writer.start()
-            writer.join()
+            log = Path(args.logs or folder, f"{answers}-{args.per_student}-{args.items}-{args.skills}.csv").absolute()
+            if not log.exists():
+                writer = multiprocessing.get_context("spawn").Process(target=write_log, args=(log, answers, args))
+                writer.start()
+                writer.join()
+            Path(folder, "log.csv").symlink_to(log)
             names = COMMANDS if args.commands == "all" else args.commands.split(",")
             rows = [
                 {"command": name} | measure([name, *COMMANDS[name], *training_flags * (name == "train")], folder)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ktf.data import graphs
-from ktf.data.item_response import PRECISION, ItemResponse
+from ktf.data.item_response import ItemResponse
 from ktf.data.sequences import Sequences
 from ktf.data.vocabulary import Vocabulary
 
@@ -38,7 +38,9 @@ def variants(training: Sequences, vocabulary: Vocabulary, common: int) -> np.nda
     return found
 
 
-def fit(training: Sequences, rows: np.ndarray, count: int, skill_count: int, common: int, hidden: float) -> Profiles:
+def fit(
+    training: Sequences, rows: np.ndarray, count: int, vocabulary: Vocabulary, common: int, hidden: float
+) -> Profiles:
     """`count` profiles, of which `rows` gives each distinct question's.
 
     A rare item's profile would give away a training student's own result, so theirs leaves their fold out.
@@ -47,7 +49,7 @@ def fit(training: Sequences, rows: np.ndarray, count: int, skill_count: int, com
     fold's results off the difference. A share `hidden` of the items is blank for each fold, as unseen ones will be.
     """
     training = replace(training, questions=training.questions | {"item": rows})
-    model = ItemResponse(skill_count, count)
+    model = ItemResponse(vocabulary.skill_count, count, vocabulary.items_are_skills)
     sums = np.zeros((7, FOLDS * count), np.float32)
     transitions: list[sparse.csr_array] = []
     for students in training.shards(_ANSWERS_AT_ONCE):
@@ -64,15 +66,15 @@ def fit(training: Sequences, rows: np.ndarray, count: int, skill_count: int, com
         ]
     by_fold, rng = sums.reshape(7, FOLDS, count), np.random.default_rng(0)
     everyone, graph, seeds = by_fold.sum(axis=1), sum(transitions), rng.normal(size=(count, CODE)).astype(np.float32)
-    items = _profile(everyone, graph, seeds)
+    items = _profile(everyone, graph, seeds, model.precision["item"])
     is_common, held_out = everyone[4, :, None] >= common, np.empty((FOLDS, *items.shape), np.float16)
     for fold in range(FOLDS):
-        others = _profile(everyone - by_fold[:, fold], graph - transitions[fold], seeds)
+        others = _profile(everyone - by_fold[:, fold], graph - transitions[fold], seeds, model.precision["item"])
         held_out[fold] = np.where(is_common, items, others) * (rng.random((count, 1)) >= hidden)
     return Profiles(model.skill_ease, items, held_out)
 
 
-def _profile(sums: np.ndarray, graph: sparse.csr_array, seeds: np.ndarray) -> np.ndarray:
+def _profile(sums: np.ndarray, graph: sparse.csr_array, seeds: np.ndarray, precision: float) -> np.ndarray:
     pull, weight, retry_pull, retry_weight, answers, last_result, practice = sums
     graph = graph - sparse.diags_array(graph.diagonal())
     degree = graph.sum(axis=1)
@@ -84,8 +86,8 @@ def _profile(sums: np.ndarray, graph: sparse.csr_array, seeds: np.ndarray) -> np
         code = 0.3 * code + 0.7 * (walk @ code)
     code = code * (degree[:, None] > 0) / (np.linalg.norm(code, axis=1, keepdims=True) + 1e-9)
     columns = (
-        pull / (PRECISION["item"] + weight),
-        retry_pull / (PRECISION["item"] + retry_weight),
+        pull / (precision + weight),
+        retry_pull / (precision + retry_weight),
         np.log1p(answers) / 4,
         near[:, 0] / (0.2 + near[:, 1]),
         far[:, 0] / (0.2 + far[:, 1]),

@@ -27,7 +27,9 @@ class Evidence(NamedTuple):
 
 
 class ItemResponse:
-    def __init__(self, skill_count: int, item_count: int) -> None:
+    def __init__(self, skill_count: int, item_count: int, items_are_skills: bool) -> None:
+        # Where the two are the same, the item's term takes the place of both.
+        self.precision = PRECISION | ({"skill": 1e9, "item": 1.0} if items_are_skills else {})
         sizes = {"overall": 1, "skill": skill_count, "item": item_count}
         self.shared = {name: np.zeros(2 * size) for name, size in sizes.items()}
 
@@ -56,8 +58,8 @@ class ItemResponse:
         logit = sum(np.bincount(at, values[name][which] * by, len(rows)) for name, (at, which, by) in uses.items())
         for name in [name for name in uses if not (students_only and name in self.shared)] * _ROUNDS:
             (at, which, by), chance, size = uses[name], expit(logit), len(values[name])
-            slope = np.bincount(which, (answers.correct - chance)[at] * by, size) - PRECISION[name] * values[name]
-            curvature = np.bincount(which, (chance * (1 - chance))[at] * by, size) + PRECISION[name]
+            slope = np.bincount(which, (answers.correct - chance)[at] * by, size) - self.precision[name] * values[name]
+            curvature = np.bincount(which, (chance * (1 - chance))[at] * by, size) + self.precision[name]
             step = np.clip(slope / curvature, -1, 1)
             values[name] += step
             logit += np.bincount(at, step[which] * by, len(rows))

@@ -72,6 +72,11 @@ class Vocabulary:
         return len(self.skills) + RESERVED
 
     @cached_property
+    def items_are_skills(self) -> bool:
+        """Whether the log had only one of the two columns, so that each item stands as its own skill."""
+        return self.items == self.skills
+
+    @cached_property
     def item_rows(self) -> dict[str, int]:
         return {item: row for row, item in enumerate(self.items, RESERVED)}
 
@@ -116,7 +121,7 @@ class Vocabulary:
         A log with one of the two columns repeats it as the other. Left so, item 5 would be taken for skill 5.
         """
         ids = questions.items
-        if self.items == self.skills or any(tags != [item] for item, tags in zip(ids, questions.skills, strict=True)):
+        if self.items_are_skills or any(tags != [item] for item, tags in zip(ids, questions.skills, strict=True)):
             return questions
         if sum(name in self.item_rows for name in ids) >= sum(name in self.skill_rows for name in ids):
             return questions._replace(skills=[[] for _ in ids])

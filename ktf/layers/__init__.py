@@ -53,3 +53,6 @@ with suppress(RuntimeError):  # the program has started TensorFlow already, and 
         tf.config.experimental.set_memory_growth(gpu, True)
     if (os.cpu_count() or 1) <= 4 and not tf.config.threading.get_intra_op_parallelism_threads():
         tf.config.threading.set_intra_op_parallelism_threads(1)  # the cores work on separate batches instead
+
+if not GPUS:  # oneDNN compiles a fused product anew for each shape, which costs more than the fusing saves
+    tf.config.optimizer.set_experimental_options({"remapping": False})

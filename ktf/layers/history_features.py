@@ -10,7 +10,7 @@ from ktf.data import item_profiles
 from ktf.data.item_profiles import CODE, FOLDS, WIDTH
 from ktf.data.pipeline import Batch
 from ktf.data.sequences import Arrays, Sequences
-from ktf.data.vocabulary import PADDING, Vocabulary
+from ktf.data.vocabulary import PADDING, UNKNOWN, Vocabulary
 from ktf.layers import gaps
 from ktf.layers.features import Features, State
 from ktf.layers.tally import Tally
@@ -69,9 +69,7 @@ class HistoryFeatures(Features):
         if self.copies > 1:
             self.variants.assign(item_profiles.variants(training, self.vocabulary, self.common))
         rows = self._rows(training.questions)[0].numpy()
-        fitted = item_profiles.fit(
-            training, rows, self.item_profiles.shape[0], self.vocabulary.skill_count, self.common, hidden
-        )
+        fitted = item_profiles.fit(training, rows, self.item_profiles.shape[0], self.vocabulary, self.common, hidden)
         self.skill_ease.assign(fitted.skills)
         self.item_profiles.assign(fitted.items * self.profiles)
         self._held_out = fitted.held_out
@@ -100,9 +98,10 @@ class HistoryFeatures(Features):
 
     def _rows(self, batch: Any) -> tuple[tf.Tensor, tf.Tensor]:
         """Each question's row of `item_profiles`, and whether it is its item's variant."""
+        item = batch["skills"][..., 0] if self.vocabulary.items_are_skills else batch["item"]
         signature = tf.reduce_sum(batch["skills"], axis=-1)
-        is_variant = (signature > 0) & (signature == tf.gather(self.variants.value, batch["item"]))
-        return self.copies * batch["item"] + tf.cast(is_variant, tf.int32), is_variant
+        is_variant = (signature > 0) & (signature == tf.gather(self.variants.value, item))
+        return self.copies * item + tf.cast(is_variant, tf.int32), is_variant
 
     def _features(self, batch: Batch, tally: Callable[[str, tf.Tensor, Callable[[], Sums]], tf.Tensor]) -> Batch:
         """`tally(name, keys, values)` gives the sums before each question, whether or not it goes on to add `values`.
@@ -146,7 +145,10 @@ class HistoryFeatures(Features):
         overall = before("overall", everything, lambda: went | _evidence(right, ease, "overall"))
         went["index"] = index = tf.reduce_sum(overall["results"], axis=-1, keepdims=True)
         ability = _ability(overall, 1.5)
-        skill = before("skill", batch["skills"], lambda: went | _evidence(right, ease + ability, "skill"))
+        skills = batch["skills"]
+        if self.vocabulary.items_are_skills:  # then an unseen item is a skill of its own too
+            skills = tf.where(skills == UNKNOWN, key, skills)
+        skill = before("skill", skills, lambda: went | _evidence(right, ease + ability, "skill"))
         in_skill = mean(_ability(skill, 2.0))
         expected = ease + ability + in_skill
 

@@ -20,6 +20,11 @@ from ktf.models.config import Count, NetworkConfig, Rate, Share, Size, Weight
 from ktf.models.recurrent import RecurrentModel
 
 _COMMON = 40  # answers
+_HUGE = {"dropout": 0.1, "weight_decay": 0.05, "hide_items": 0.02, "batch_answers": 4096}
+# For logs whose items have embeddings. These overfit a small log within a few epochs.
+_DENSE = {"slots": 16, "dropout": 0.2, "weight_decay": 0.1, "hide_items": 0.02}
+_LARGE = {"dropout": 0.2, "weight_decay": 0.5, "hide_items": 0.02, "common": 15, "epochs": 9}
+_SMALL = {"slots": 16, "dropout": 0.4, "weight_decay": 0.7, "learning_rate": 0.006, "epochs": 8}
 
 
 class Hybrid(RecurrentModel):
@@ -39,7 +44,7 @@ class Hybrid(RecurrentModel):
         patience: Count = 4
         anneal: bool = True
         batch_answers: Count = 2048
-        hide_items: Share = 0.02
+        hide_items: Share = 0.1
         slots: Annotated[int, Field(ge=0, le=256)] = 0  # concepts for a second network to find; 0 leaves it out
         common: Count = _COMMON  # answers from which an item has one profile for everyone, and an embedding
         profiles: bool = True  # what the training answers say of each item
@@ -57,16 +62,12 @@ class Hybrid(RecurrentModel):
             "times": bool(np.isfinite(training.time).any()),
         }
         if answers >= 2_000_000:
-            epochs = 4 if answers < 20_000_000 else 2
-            return shape | {"dropout": 0.1, "weight_decay": 0.05, "batch_answers": 4096, "epochs": epochs}
+            return shape | _HUGE | {"epochs": 4 if answers < 20_000_000 else 2}
         if not embedded:
             return shape
         if answers >= 1000 * len(item):
-            return shape | {"slots": 16, "dropout": 0.2, "weight_decay": 0.1, "epochs": 9 if answers >= 300_000 else 16}
-        if answers >= 300_000:
-            return shape | {"dropout": 0.2, "weight_decay": 0.5, "common": 15, "epochs": 9}
-        # Item embeddings overfit a smaller log within a few epochs.
-        return shape | {"slots": 16, "dropout": 0.4, "weight_decay": 0.7, "learning_rate": 0.006, "epochs": 8}
+            return shape | _DENSE | {"epochs": 9 if answers >= 300_000 else 16}
+        return shape | (_LARGE if answers >= 300_000 else _SMALL)
 
     def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
         super().__init__(config, vocabulary)
@@ -106,8 +107,10 @@ class Hybrid(RecurrentModel):
     def _views(self, batch: Batch) -> Iterator[tuple[Correction, View]]:
         """The second network is shown no counts or abilities, so that it makes other mistakes than the first."""
         expected, ease, is_common, variant = tf.split(batch["estimate"], 4, axis=-1)
-        item = tf.where(batch["mask"] & (tf.squeeze(is_common, -1) == 0), UNKNOWN, batch["item"])
-        variant = tf.squeeze(variant, -1)
+        is_rare, variant = batch["mask"] & (tf.squeeze(is_common, -1) == 0), tf.squeeze(variant, -1)
+        item = tf.where(is_rare, UNKNOWN, batch["item"])
+        if self.vocabulary.items_are_skills:  # or a rare item would have an embedding after all
+            batch = {**batch, "skills": tf.where(is_rare[..., None], UNKNOWN, batch["skills"])}
         own = [table({**batch, "item": tf.where(variant == n, item, PADDING)}) for n, table in enumerate(self.items)]
         vectors = tf.split(tf.add_n([self.skills(batch), *own]), len(self.networks), axis=-1)
         yield self.networks[0], View(expected, vectors[0], batch["context"], batch.get("outcome"))

@@ -122,7 +122,8 @@ def encode(split: Split, learned: np.ndarray, earlier: Vocabulary | None = None)
 def _twins(model: Model, traces: dict[Any, Any] | None) -> Twins | None:
     if traces is None or not model.shares_graphs:
         return None
-    shape = (model.config, model.vocabulary.item_count, model.vocabulary.skill_count)
+    vocabulary = model.vocabulary
+    shape = (model.config, vocabulary.item_count, vocabulary.skill_count, vocabulary.items_are_skills)
     return Twins([weight.value for weight in model.weights], traces.setdefault(shape, {}))
 
 

@@ -13,3 +13,4 @@ def contract_of(name, **settings):
 
 globals().update({f"Test_{name}": contract_of(name) for name in models.names()})
 Test_dkt_on_items = contract_of("dkt", exercise="item")
+Test_hybrid_with_one_network = contract_of("hybrid", slots=0)

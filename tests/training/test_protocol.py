@@ -7,11 +7,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ktf
+from ktf import models
 from ktf.data import splits
 from ktf.data.log import NUMBERING
 from ktf.data.pipeline import batches
 from ktf.data.sequences import Sequences
 from ktf.data.windows import buckets, partition
+from ktf.evaluation.metrics import auc
+from ktf.training.annotation import Annotator
+from ktf.training.fitting import encode
 from ktf.training.plan import plan_for
 
 lengths = st.lists(st.integers(0, 60), min_size=1, max_size=30).map(np.array)
@@ -115,3 +119,14 @@ def test_one_student_who_is_always_right_can_be_learned(name, rows):
     tracer = ktf.Tracer(name, epochs=1).fit(log)
     assert tracer.metrics["test"]["auc"] is None
     assert (tracer.predict(log)["probability"] > 0.5).all()
+
+
+def test_a_rare_item_without_skills_does_not_tell_hybrid_a_training_students_own_result():
+    rng, rows = np.random.default_rng(0), np.arange(4000)
+    flips = {"student": rows // 20, "item": rng.integers(2000, size=len(rows)), "correct": rng.integers(2, size=4000)}
+    sequences, vocabulary = encode(splits.everyone(ktf.read_log(pd.DataFrame(flips))), rows >= 0)
+    kind = models.find("hybrid")
+    model = kind.create(kind.Config(size=4), vocabulary)
+    model.learn_statistics(sequences)
+    expected = Annotator(model.features)(sequences, np.arange(200)).features["estimate"][:, 0]
+    assert auc(sequences.correct, expected) == pytest.approx(0.5, abs=0.04)
