@@ -21,11 +21,11 @@ from ktf.evaluation.metrics import auc
 from ktf.training.fitting import Recipe, fit
 
 ABLATIONS = {
-    "hybrid": {},
-    "another seed": {},
     "no second network": {"slots": 0},
+    "a second network": {"slots": 16},
     "no item profiles": {"profiles": False},
     "no item embeddings": {"exercise": "skill"},
+    "no variants": {"variants": False},
     "no network": {"learning_rate": 1e-9, "epochs": 1},
 }
 
@@ -112,17 +112,17 @@ def other_logs(args):
 
 
 def ablations(args):
-    """Validation AUC."""
-
-    def validated(label, split):
-        return fit(
-            Recipe(models.find("hybrid"), ABLATIONS[label], seed=int(label == "another seed")), split
-        ).validation()["auc"]
-
-    folds = {dataset: fold_one(dataset) for dataset in args.datasets}
-    return [
-        {"model": label} | {dataset: validated(label, split) for dataset, split in folds.items()} for label in ABLATIONS
-    ]
+    """Validation AUC. A change that is a data set's default already is left out."""
+    rows = {label: {"model": label} for label in ("hybrid", "another seed", *ABLATIONS)}
+    for dataset in args.datasets:
+        split, kind = fold_one(dataset), models.find("hybrid")
+        usual = fit(Recipe(kind), split)
+        defaults = usual.predictor.model.config.model_dump()
+        recipes = {label: Recipe(kind, change) for label, change in ABLATIONS.items() if defaults | change != defaults}
+        rows["hybrid"][dataset] = usual.validation()["auc"]
+        for label, recipe in ({"another seed": Recipe(kind, seed=1)} | recipes).items():
+            rows[label][dataset] = fit(recipe, split).validation()["auc"]
+    return list(rows.values())
 
 
 if __name__ == "__main__":
