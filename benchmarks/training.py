@@ -33,9 +33,9 @@ import tensorflow as tf  # isort: skip  (after ktf, which sets it up)
 WINDOW = 200
 SIZES = {
     "dkt": {"size": 200},
-    "sakt": {"size": 256, "heads": 8, "blocks": 1},
+    "sakt": {"size": 256, "heads": 8, "blocks": 1, "learning_rate": 0.001},
     "dkvmn": {"size": 200, "slots": 50},
-    "akt": {"size": 256, "heads": 8, "blocks": 1},
+    "akt": {"size": 256, "heads": 8, "blocks": 1, "learning_rate": 0.0004},
     "gkt": {"size": 64, "graph": "dense"},
 }
 BEST_AUC = {

@@ -22,13 +22,13 @@ class AKT(Model):
     takes_trailing_questions = True
 
     class Config(AttentionConfig):
-        search = AttentionConfig.search | {"size": [32, 64, 128], "heads": [2, 4, 8], "blocks": [1, 2]}
+        search = AttentionConfig.search | {"size": [64, 96, 128], "heads": [2, 4, 8], "blocks": [1, 2]}
 
-        size: Size = 64
+        size: Size = 96
         heads: Count = 4
         blocks: Blocks = 1
-        dropout: Share = 0.1
-        learning_rate: Rate = 0.003
+        dropout: Share = 0.2
+        learning_rate: Rate = 0.0008
         penalty: Weight = 0.01  # on the squared difficulty of each answer's item
 
     def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
