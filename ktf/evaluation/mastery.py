@@ -13,6 +13,7 @@ from ktf.data.sequences import UNANSWERED, Arrays, Sequences, instant
 from ktf.data.vocabulary import RESERVED, UNKNOWN, Vocabulary, padded
 from ktf.errors import UserError
 from ktf.evaluation.prediction import Predictor
+from ktf.models import Model
 
 _QUESTIONS_AT_ONCE = 1_000_000
 _NEVER_ANSWERED = 2**31 - 1  # an item key: mastery is about fresh questions, not second tries at the typical ones
@@ -21,15 +22,17 @@ _NEVER_ANSWERED = 2**31 - 1  # an item key: mastery is about fresh questions, no
 class Probes:
     """The questions that stand for some skills. Those of skill s are rows `edges[s]` up to `edges[s + 1]`."""
 
-    def __init__(self, vocabulary: Vocabulary, skills: Sequence[str]) -> None:
+    def __init__(self, model: Model, skills: Sequence[str]) -> None:
+        vocabulary, sees_items = model.vocabulary, not model.items_optional or model.config.exercise == "item"
         items, tags, self.edges = [], [], np.zeros(len(skills) + 1, int)
         for place, skill in enumerate(skills, 1):
             row = vocabulary.skill_rows.get(skill, UNKNOWN)
             typical = vocabulary.typical_items[row - RESERVED] if row != UNKNOWN else [UNKNOWN]
-            for item in typical[:1] if len(set(typical)) == 1 else typical:
-                usual = vocabulary.item_skills[item - RESERVED] if item != UNKNOWN else []
-                items.append(item)
-                tags.append(usual if row in usual else [row])
+            usual = [vocabulary.item_skills[item - RESERVED] if item != UNKNOWN else [] for item in typical]
+            tagged = [tuple(rows) if row in rows else (row,) for rows in usual]
+            count = 1 if len(set(typical if sees_items else tagged)) == 1 else len(typical)
+            items += typical[:count]
+            tags += tagged[:count]
             self.edges[place] = len(items)
         keys = np.full(len(items), _NEVER_ANSWERED, np.int32)
         self.questions: Arrays = {"item": np.array(items, np.int32), "item_key": keys, "skills": padded(tags)}
@@ -88,7 +91,7 @@ def mastery_tables(
     names = log["student"].array.take(sequences.offsets[:-1])
     history = sequences.where((sequences.correct != UNANSWERED) & ~(sequences.time > (np.inf if at is None else at)))
     skills, tags = skills_of_questions(vocabulary, questions)
-    probes, skill_names = Probes(vocabulary, skills), pd.array(skills, "str")
+    probes, skill_names = Probes(predictor.model, skills), pd.array(skills, "str")
     block = 2000 if practised_only else max(1, _QUESTIONS_AT_ONCE // max(probes.edges[-1], 1))
     for first in range(0, len(names), block):
         offsets = history.offsets[first : first + block + 1]

@@ -76,7 +76,7 @@ def explain(
         known = np.flatnonzero(~own.bundled[:step])[-1]  # answers in the same bundle are not known yet
     else:
         item, skills, correct = None, [find_skill(model.vocabulary, log, questions, skill)], None
-        asked = {name: values[None] for name, values in Probes(model.vocabulary, skills).questions.items()}
+        asked = {name: values[None] for name, values in Probes(model, skills).questions.items()}
         asked["time"] = np.full(asked["item"].shape, np.nan)
         known = len(rows) if step is None else step - 1
     earlier = np.flatnonzero(own.correct[: None if step is None else step - 1] != UNANSWERED)

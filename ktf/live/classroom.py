@@ -56,7 +56,7 @@ class Classroom:
     @cached_property
     def probes(self) -> Probes:
         """The questions for each known skill, and last for a skill that the model does not know."""
-        return Probes(self.vocabulary, [*self.vocabulary.skills, ""])
+        return Probes(self.predictor.model, [*self.vocabulary.skills, ""])
 
     @cached_property
     def catalogue(self) -> Arrays:

@@ -18,7 +18,7 @@ from ktf.models.config import Blocks, Count, NetworkConfig, Rate, Share, Size, W
 class TemporalModel(Model):
     """Residual blocks of dilated causal convolutions, whose state is dotted with the next exercise's embedding."""
 
-    takes_trailing_questions = True
+    takes_trailing_questions = items_optional = True
 
     class Config(NetworkConfig):
         search = NetworkConfig.search | {"size": [10, 16, 32], "blocks": [4, 8, 12], "dropout": (0.0, 0.3)}

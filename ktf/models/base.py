@@ -33,6 +33,8 @@ class Model(keras.Model):
     explanation: ClassVar[str] = "occlusion"  # the most faithful way to explain this model
     # Whether `call` predicts unmasked questions after the real answers, each as if it came next. See `layers.order`.
     takes_trailing_questions: ClassVar[bool] = False
+    # Whether it reads items only when told to by `exercise=item`. Mastery then needs fewer questions.
+    items_optional: ClassVar[bool] = False
     # Whether the vocabulary reaches its graphs only through weights and shape, so that a small log's folds share them.
     shares_graphs: ClassVar[bool] = False
     # A method `solve(training, seed)`, for a model that is fitted by a solver of its own and not by gradient descent.

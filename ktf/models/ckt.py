@@ -18,7 +18,7 @@ from ktf.models.config import Blocks, NetworkConfig, Rate, Size
 class CKT(Model):
     """Gated convolutions over interactions, their likeness to earlier ones, and running accuracy on their skills."""
 
-    takes_trailing_questions = True
+    takes_trailing_questions = items_optional = True
 
     class Config(NetworkConfig):
         search = NetworkConfig.search | {"size": [32, 64, 100], "blocks": [1, 2, 3]}

@@ -28,6 +28,8 @@ class GKT(RecurrentModel):
     With `exercise=item` the graph joins items, and skills keep nodes too, after the items', for unseen items to use.
     """
 
+    items_optional = True
+
     class Config(NetworkConfig):
         search = NetworkConfig.search | {"size": [16, 32, 64], "neighbours": [4, 8, 16, 32]}
 

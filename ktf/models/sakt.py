@@ -24,7 +24,7 @@ class SAKT(Model):
     `blocks=0`, which predicts from the last interaction alone.
     """
 
-    takes_trailing_questions = True
+    takes_trailing_questions = items_optional = True
 
     class Config(AttentionConfig):
         search = AttentionConfig.search | {"size": [50, 100, 150, 200], "blocks": [1, 2], "window": [50, 100, 200]}

@@ -90,7 +90,7 @@ def _estimates(
     student, point, skill = np.unravel_index(distinct, shape)
     known, later = np.divmod(point, 2)
     time = np.where(later, history.time[(history.offsets[student] + known) * later], np.nan)
-    probes = Probes(predictor.model.vocabulary, skills)
+    probes = Probes(predictor.model, skills)
     cuts = np.unique([*np.searchsorted(student, student[::_ESTIMATES_AT_ONCE]), len(student)])
     parts = [
         probes.mastery(predictor, history, student[a:b], known[a:b], skill[a:b], time[a:b]) for a, b in pairwise(cuts)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Any, ClassVar
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -134,6 +135,11 @@ class ModelContract:
         add = table[table["skill"] == "add"].set_index("student")
         assert add.loc["strong", "probability"] > add.loc["weak", "probability"] + 0.1
         assert add["attempts"].tolist() == [6, 6]
+
+    def test_mastery_is_the_same_from_every_typical_item(self, trained: Tracer, log: pd.DataFrame) -> None:
+        usual = trained.mastery(log)["probability"]
+        with patch.object(type(trained.model), "items_optional", False):
+            np.testing.assert_allclose(trained.mastery(log)["probability"], usual, atol=TOLERANCE)
 
 
 def _raw(answers: pd.DataFrame) -> dict[str, tf.Tensor]:

@@ -70,6 +70,6 @@ def _vectors(layer: ExerciseEmbedding, tracer: Tracer, skills: list[str]) -> np.
     vocabulary = tracer.model.vocabulary
     if layer.exercise == "skill":
         return layer.skills.numpy()[[vocabulary.skill_rows[skill] for skill in skills]].astype(float)
-    probes = Probes(vocabulary, skills)
+    probes = Probes(tracer.model, skills)
     vectors = layer({name: values[None] for name, values in probes.questions.items()})[0]
     return np.add.reduceat(vectors.numpy().astype(float), probes.edges[:-1])

@@ -73,7 +73,8 @@ def _chances(tracer: Tracer, answers: pd.DataFrame, skills: list[str]) -> np.nda
     vocabulary = tracer.model.vocabulary
     skill, known = np.indices((len(skills), len(answers) + 1)).reshape(2, -1)
     history, at_once = Sequences.of(answers, vocabulary), np.full(len(known), np.nan)
-    mastery = Probes(vocabulary, skills).mastery(tracer.predictor, history, np.zeros_like(known), known, skill, at_once)
+    probes = Probes(tracer.model, skills)
+    mastery = probes.mastery(tracer.predictor, history, np.zeros_like(known), known, skill, at_once)
     return mastery.reshape(len(skills), -1).astype(float)
 
 
