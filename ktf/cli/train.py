@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--init", metavar="RUN", help="continue from an earlier run")
     parser.add_argument("--resume", action="store_true", help="carry on with the unfinished run in --output_dir")
     parser.add_argument("--overwrite", action="store_true", help="replace the run in --output_dir")
-    parser.add_argument("--mixed_precision", action="store_true", help="compute in 16 bits where the hardware can")
+    parser.add_argument("--mixed_precision", action="store_true", help="compute in 16 bits, on a GPU")
     parser.add_argument("--xla", action="store_true", help="compile with XLA, on a GPU")
     add_json(parser)
 

@@ -38,7 +38,7 @@ def define_flags() -> flags.FlagValues:
     flags.DEFINE_string("data_dir", None, "Where benchmarks are kept; by default $KTF_DATA_DIR or a cache.", **own)
     flags.DEFINE_bool("resume", False, "Carry on with the run in --output_dir.", **own)
     flags.DEFINE_bool("overwrite", False, "Replace the run in --output_dir.", **own)
-    flags.DEFINE_bool("mixed_precision", False, "Compute in 16 bits where the hardware can.", **own)
+    flags.DEFINE_bool("mixed_precision", False, "Compute in 16 bits, on a GPU.", **own)
     flags.DEFINE_bool("xla", False, "Compile with XLA, on a GPU.", **own)
     flags.DEFINE_bool("json", False, "Print the figures as JSON.", **own)
     flags.DEFINE_bool("help", False, "Show these flags.", short_name="h", **own)

@@ -1,6 +1,7 @@
 """Training on several devices or machines, through tf.distribute."""
 
 import json
+import logging
 import os
 from collections.abc import Sequence
 from functools import cache
@@ -34,13 +35,16 @@ def strategy() -> tf.distribute.Strategy | None:
 
 
 def accelerate(mixed_precision: bool = False, xla: bool = False) -> None:
-    """Have TensorFlow rewrite this process's graphs to half precision, or compile parts of them with XLA.
+    """Have TensorFlow rewrite this process's GPU graphs to half precision, or compile parts of them with XLA.
 
     A batch's loss is a sum over its answers and not a mean, which serves as the loss scaling that float16 needs.
     """
+    if not GPUS:  # on a CPU, the rewrite to bfloat16 fails on loops and XLA is slower
+        if mixed_precision or xla:
+            logging.getLogger("ktf").warning("There is no GPU, so --mixed_precision and --xla change nothing.")
+        return
     if mixed_precision:
-        rewrite = "auto_mixed_precision" if GPUS else "auto_mixed_precision_onednn_bfloat16"
-        tf.config.optimizer.set_experimental_options({rewrite: True})
+        tf.config.optimizer.set_experimental_options({"auto_mixed_precision": True})
     if xla:
         tf.config.optimizer.set_jit("autoclustering")
 

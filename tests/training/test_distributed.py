@@ -13,6 +13,10 @@ import pytest
 
 import ktf
 from ktf.data.writing import write_csv
+from ktf.layers import GPUS
+from ktf.training.distributed import accelerate
+
+import tensorflow as tf  # isort: skip
 
 FLAGS = ["--model=dkt", "--hparam=size=16", "--hparam=exercise=item", "--hparam=patience=8", "--epochs=8"]
 
@@ -74,3 +78,11 @@ assert ktf.training.distributed.strategy().num_replicas_in_sync == 2
 """
     subprocess.run([sys.executable, "-c", program, "train", answers, f"--output_dir={tmp_path}", *FLAGS], check=True)
     assert auc(tmp_path) == pytest.approx(alone, abs=0.015)
+
+
+@pytest.mark.skipif(bool(GPUS), reason="about machines without a GPU")
+def test_gpu_flags_say_that_they_do_nothing_on_a_cpu(caplog):
+    before = tf.config.optimizer.get_experimental_options()
+    accelerate(mixed_precision=True, xla=True)
+    assert "no GPU" in caplog.text
+    assert (tf.config.optimizer.get_experimental_options(), tf.config.optimizer.get_jit()) == (before, "")
