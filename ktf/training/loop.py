@@ -1,5 +1,6 @@
 """The training loop: epochs, early stopping and the best weights."""
 
+import gc
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -25,7 +26,7 @@ from ktf.training.optimizer import AdamW
 from ktf.training.steps import Loss
 
 _LEAST_GAIN = 3e-4
-_SHARD = 3_000_000  # answers
+_SHARD = 2_000_000  # answers
 
 
 @dataclass
@@ -49,7 +50,9 @@ class Trainer:
         @lru_cache(maxsize=1)
         def shard(number: int) -> Sequences:
             """A large log's features are worked out a shard at a time, anew in each epoch, to bound their memory."""
-            shard.cache_clear()
+            if len(shards) > 1:
+                shard.cache_clear()
+                gc.collect()  # the last shard's tf.data pipeline is a cycle, which holds its features
             answers = training.of_students(shards[number])
             return annotate(answers, shards[number]) if annotate else answers
 

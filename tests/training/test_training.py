@@ -1,5 +1,7 @@
 """The optimiser and the loop."""
 
+import weakref
+
 import keras
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from ktf.data import splits
 from ktf.layers.attention import CausalAttention
 from ktf.layers.attention_block import AttentionBlock
 from ktf.training import loop
+from ktf.training.annotation import Annotator
 from ktf.training.optimizer import LARGE_TABLE, AdamW
 
 import tensorflow as tf  # isort: skip
@@ -42,10 +45,20 @@ def test_a_loss_that_is_not_finite_is_a_clear_error(simulation, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-def test_a_log_trained_in_shards_learns_as_well(simulation, trained, monkeypatch):
+def test_a_log_trained_in_shards_learns_as_well_and_holds_one_at_a_time(simulation, trained, monkeypatch):
+    annotate, held = Annotator.__call__, []
+
+    def watched(*arguments):
+        assert not any(features() is not None for features in held)
+        answers = annotate(*arguments)
+        held.append(weakref.ref(answers.features["context"]))
+        return answers
+
+    whole = trained("hybrid")
+    monkeypatch.setattr(Annotator, "__call__", watched)
     monkeypatch.setattr(loop, "_SHARD", 3000)
-    sharded = ktf.Tracer("hybrid", **trained("hybrid").settings).fit(simulation.log)
-    assert sharded.metrics["test"]["auc"] == pytest.approx(trained("hybrid").metrics["test"]["auc"], abs=0.01)
+    sharded = ktf.Tracer("hybrid", **whole.settings).fit(simulation.log)
+    assert sharded.metrics["test"]["auc"] == pytest.approx(whole.metrics["test"]["auc"], abs=0.01)
 
 
 @pytest.mark.parametrize("name", ["dkt", "hybrid"])
