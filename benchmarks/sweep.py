@@ -7,6 +7,7 @@ python benchmarks/sweep.py --students=1000 --answers=100 --skills=50 --items=200
 import argparse
 import contextlib
 import io
+import sys
 import tempfile
 import time
 
@@ -51,6 +52,7 @@ def main():
             training = [*COMMANDS["train"], f"--model={name}", *training_flags]
             times = {word: seconds(command, word, *rest) for word, rest in (COMMANDS | {"train": training}).items()}
             rows.append({"model": name} | {label: f"{value:.1f}" for label, value in (times | live(log)).items()})
+            print(*rows[-1].values(), file=sys.stderr, flush=True)
     print_table(rows, f"{len(log):,} answers")
 
 

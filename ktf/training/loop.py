@@ -86,7 +86,7 @@ class Trainer:
         scores, patience = [record["score"] for record in progress.epochs], self.config.patience
         waiting = bool(self.slowed) and len(scores) <= self.config.freeze_epochs
         stalled = len(scores) > patience and max(scores[-patience:]) < max(scores[:-patience]) + _LEAST_GAIN
-        return len(scores) >= (self.stop_after or self.config.epochs) or (stalled and not waiting)
+        return len(scores) >= min(self.stop_after or math.inf, self.config.epochs) or (stalled and not waiting)
 
     def _epoch(self, shard: Callable[[int], Sequences], shards: int, number: int) -> Figures:
         started, config = time.perf_counter(), self.config

@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 
 import ktf
+from ktf import models
 from ktf.data import splits
 from ktf.layers.attention import CausalAttention
 from ktf.layers.attention_block import AttentionBlock
 from ktf.training import loop
 from ktf.training.annotation import Annotator
+from ktf.training.fitting import Recipe, fit
 from ktf.training.optimizer import LARGE_TABLE, AdamW
 
 import tensorflow as tf  # isort: skip
@@ -96,3 +98,8 @@ def test_folds_that_share_graphs_predict_as_if_each_had_its_own():
     alone = ktf.Tracer("hybrid", **settings).fit(log, fold=4)._predictions
     shared = together[together["student"].isin(alone["student"])]
     assert shared["probability"].tolist() == alone["probability"].tolist()
+
+
+def test_a_last_fit_never_runs_past_its_own_schedule(simulation):
+    recipe = Recipe(models.find("ktm"), {"epochs": 2})
+    assert len(fit(recipe, splits.everyone(simulation.log), stop_after=4).progress.epochs) == 2
