@@ -60,7 +60,7 @@ def test_a_state_with_a_full_sized_window_and_the_most_skills():
 
 def test_a_state_is_small_and_stays_so(tracer):
     log = ktf.simulate(students=1, answers=2000, skills=5, items=30).log
-    assert len(tracer.start(log).to_bytes()) < 2500
+    assert len(tracer.start(log).to_bytes()) < 4000  # half of it is room for hybrid's concept memory
 
 
 def test_endless_new_skills_do_not_grow_the_state(hybrid):
