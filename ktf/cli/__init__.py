@@ -4,17 +4,16 @@ Each subcommand is a module of this package with `add_arguments(parser)` and `ru
 imported, and it imports anything heavy inside `run`, so that help and usage errors come at once.
 """
 
-import argparse
 import atexit
 import gc
 import importlib
 import io
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
 
 from ktf import __version__
-from ktf.errors import UserError, plain_errors, unknown
+from ktf.errors import plain_errors, unknown
+from ktf.experiments.parser import Parser
 
 COMMANDS = {
     "inspect": "Show how a log is understood, and what in it would harm a model",
@@ -33,26 +32,6 @@ COMMANDS = {
     "serve": "Serve live predictions over HTTP",
     "models": "List the models, with their settings and defaults",
 }
-
-
-class Parser(argparse.ArgumentParser):
-    """A parser that takes no abbreviations, and whose errors are one plain message."""
-
-    def __init__(self, prog: str, description: str, epilog: str | None = None) -> None:
-        layout = argparse.RawDescriptionHelpFormatter
-        super().__init__(prog, description=description, epilog=epilog, formatter_class=layout, allow_abbrev=False)
-
-    def error(self, message: str) -> NoReturn:
-        raise UserError(f"{message}. See `{self.prog} --help`.")
-
-    def parse(self, words: list[str]) -> argparse.Namespace:
-        # A misspelt flag comes first: argparse would only complain that the flag meant is missing.
-        flags = [flag for action in self._actions for flag in action.option_strings]
-        for word in words[: words.index("--")] if "--" in words else words:
-            flag = word.partition("=")[0]
-            if flag.startswith("--") and flag not in flags:
-                raise unknown("flag", flag, flags)
-        return self.parse_args(words)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -6,12 +6,12 @@ import json
 import sys
 from pathlib import Path
 
-from ktf.cli.model_options import add_training
-from ktf.cli.options import add_log, reading_options
+from ktf.cli.model_options import add_split, separate_test, training_log
+from ktf.cli.options import add_log
 from ktf.cli.output import printable
 from ktf.errors import UserError
 from ktf.experiments.formats import add_format
-from ktf.experiments.settings import model_settings
+from ktf.experiments.settings import add_training, model_settings
 from ktf.files import write_text
 
 _SAVED = {"markdown": "comparison.md", "csv": "comparison.csv", "latex": "comparison.tex"}
@@ -22,22 +22,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--models", required=True, metavar="A,B,C", help="the models to compare, or 'all'")
     parser.add_argument("--output_dir", metavar="DIR", help="holds a run for each model (default: under runs/)")
     add_training(parser)
-    parser.add_argument("--test", metavar="LOG", help="test on this log instead of held-out students")
-    parser.add_argument("--split", choices=("student", "time"), default="student", help="what to hold out")
+    add_split(parser)
     parser.add_argument("--overwrite", action="store_true", help="train again the runs in --output_dir")
     add_format(parser)
     parser.epilog = "--hparam=KEY=VALUE goes to every model that has the setting, and MODEL.KEY=VALUE to one."
 
 
 def run(args: argparse.Namespace) -> None:
-    from ktf.data.readers import read_log
-    from ktf.data.sources import is_benchmark, read_to_predict
 
-    settings, reading = model_settings(args.hparam, args.epochs), reading_options(args)
+    settings = model_settings(args.hparam, args.epochs)
     if not (names := list(dict.fromkeys(args.models.replace(",", " ").split()))):
         raise UserError("--models names no model. Write it like --models=dkt,sakt.")
-    log = args.log if is_benchmark(args.log) else read_log(args.log, **reading)
-    test = None if args.test is None else read_to_predict(args.test, **reading)
+    log, test = training_log(args), separate_test(args)
 
     from ktf import models
     from ktf.experiments import compare

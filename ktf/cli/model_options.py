@@ -1,4 +1,4 @@
-"""Arguments and output of the commands that train or load a model."""
+"""Arguments of the commands that train or load a model."""
 
 import argparse
 from typing import TYPE_CHECKING
@@ -11,10 +11,24 @@ if TYPE_CHECKING:
     from ktf.tracer import Tracer
 
 
-def add_training(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--hparam", action="append", default=[], metavar="KEY=VALUE", help="a setting; repeatable")
-    parser.add_argument("--epochs", type=int, metavar="N", help="the most epochs to train for")
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="the random seed (default: 0)")
+def add_split(parser: argparse.ArgumentParser, test: bool = True) -> None:
+    if test:
+        parser.add_argument("--test", metavar="LOG", help="test on this log instead of held-out students")
+    parser.add_argument("--split", choices=("student", "time"), default="student", help="what to hold out")
+
+
+def training_log(args: argparse.Namespace) -> "str | pd.DataFrame":
+    """A benchmark stays a name, so that it keeps its folds."""
+    from ktf.data.readers import read_log
+    from ktf.data.sources import is_benchmark
+
+    return args.log if is_benchmark(args.log) else read_log(args.log, **reading_options(args))
+
+
+def separate_test(args: argparse.Namespace) -> "pd.DataFrame | None":
+    from ktf.data.sources import read_to_predict
+
+    return None if args.test is None else read_to_predict(args.test, **reading_options(args))
 
 
 def add_run_and_log(parser: argparse.ArgumentParser) -> None:

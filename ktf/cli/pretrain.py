@@ -2,10 +2,10 @@
 
 import argparse
 
-from ktf.cli.model_options import add_training
-from ktf.cli.options import add_json, add_log, reading_options
+from ktf.cli.model_options import training_log
+from ktf.cli.options import add_json, add_log
 from ktf.cli.output import print_json, print_table, printable
-from ktf.experiments.settings import model_settings
+from ktf.experiments.settings import add_training, model_settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,12 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ktf.data.readers import read_log
-    from ktf.data.sources import is_benchmark
-
     settings = model_settings(args.hparam, args.epochs)
     method = args.method or settings.pop("pretrain", "masked")
-    log = args.log if is_benchmark(args.log) else read_log(args.log, **reading_options(args))
+    log = training_log(args)
 
     from ktf.data.splits import everyone
     from ktf.pretraining import pretrain

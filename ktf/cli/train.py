@@ -2,10 +2,10 @@
 
 import argparse
 
-from ktf.cli.model_options import add_training
-from ktf.cli.options import add_json, add_log, reading_options
+from ktf.cli.model_options import add_split, separate_test, training_log
+from ktf.cli.options import add_json, add_log
 from ktf.cli.output import print_json, print_table, printable
-from ktf.experiments.settings import model_settings
+from ktf.experiments.settings import add_training, model_settings
 from ktf.experiments.summary import describe
 
 
@@ -14,8 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output_dir", metavar="RUN", help="the run folder (default: a new one under runs/)")
     parser.add_argument("--model", metavar="NAME", help="the model to train; `ktf models` lists them")
     add_training(parser)
-    parser.add_argument("--test", metavar="LOG", help="test on this log instead of held-out students")
-    parser.add_argument("--split", choices=("student", "time"), default="student", help="what to hold out")
+    add_split(parser)
     parser.add_argument("--init", metavar="RUN", help="continue from an earlier run")
     parser.add_argument("--resume", action="store_true", help="carry on with the unfinished run in --output_dir")
     parser.add_argument("--overwrite", action="store_true", help="replace the run in --output_dir")
@@ -25,14 +24,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ktf.data.readers import read_log
-    from ktf.data.sources import is_benchmark, read_to_predict
     from ktf.saving.folder import check_resume, new_folder
 
     check_resume(args.resume, args.output_dir)
-    settings, reading = model_settings(args.hparam, args.epochs), reading_options(args)
-    log = args.log if is_benchmark(args.log) else read_log(args.log, **reading)
-    test = None if args.test is None else read_to_predict(args.test, **reading)
+    settings = model_settings(args.hparam, args.epochs)
+    log, test = training_log(args), separate_test(args)
 
     from ktf import models
     from ktf.tracer import Tracer, load

@@ -6,11 +6,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ktf.cli.model_options import add_training
+from ktf.cli.model_options import add_split, training_log
 from ktf.cli.options import add_json, add_log, check_output, reading_options
 from ktf.cli.output import print_json, print_table, printable
 from ktf.errors import UserError
-from ktf.experiments.settings import model_settings
+from ktf.experiments.settings import add_training, model_settings
 from ktf.files import write_text
 
 if TYPE_CHECKING:
@@ -23,15 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--trials", type=int, default=20, metavar="N", help="how many settings to try (default: 20)")
     parser.add_argument("--output", metavar="FILE.cfg", help="the flagfile to write (default: a new one under runs/)")
     add_training(parser)
-    parser.add_argument("--split", choices=("student", "time"), default="student", help="what to hold out")
+    add_split(parser, test=False)
     add_json(parser)
     parser.epilog = "The first trial tries the defaults. A setting given with --hparam is fixed, and not searched."
 
 
 def run(args: argparse.Namespace) -> int:
-    from ktf.data.readers import read_log
-    from ktf.data.sources import is_benchmark
-
     if args.trials < 1:
         raise UserError(f"--trials must be at least 1, not {args.trials}.")
     if not find_spec("optuna"):
@@ -39,8 +36,8 @@ def run(args: argparse.Namespace) -> int:
     if args.output:
         check_output(args.output, args.log, args.items)
     fixed: dict[str, Any] = model_settings(args.hparam, args.epochs)
-    log = args.log if is_benchmark(args.log) else read_log(args.log, **reading_options(args))
-    data_flags = _data_flags(args, is_benchmark(args.log))
+    log = training_log(args)
+    data_flags = _data_flags(args, is_benchmark=isinstance(log, str))
 
     from ktf import models, pretraining
     from ktf.experiments import tune

@@ -1,8 +1,15 @@
 """Settings as they are typed on a command line."""
 
+import argparse
 from collections.abc import Iterable
 
 from ktf.errors import UserError
+
+
+def add_training(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--hparam", action="append", default=[], metavar="KEY=VALUE", help="a setting; repeatable")
+    parser.add_argument("--epochs", type=int, metavar="N", help="the most epochs to train for")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="the random seed (default: 0)")
 
 
 def key_values(pairs: Iterable[str], flag: str = "hparam") -> dict[str, str]:

@@ -13,10 +13,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 from ktf.errors import UserError, plain_errors, unknown
-from ktf.experiments.settings import model_settings
+from ktf.experiments.parser import Parser
+from ktf.experiments.settings import add_training, model_settings
 from ktf.files import atomic
 
 if TYPE_CHECKING:
@@ -33,11 +34,6 @@ _PROGRAM = "python -m ktf.experiments.analyses"
 _FORMATS = (".png", ".svg", ".pdf")
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UserError(f"{message}. See `{self.prog} --help`.")
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     name, *words = (sys.argv[1:] if argv is None else argv) or ["--help"]
     with plain_errors():
@@ -48,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise unknown("analysis", name, ANALYSES)
         importlib.import_module("ktf.layers")  # sets TensorFlow up before anything else imports it
         analysis = importlib.import_module(f"{__name__}.{name}")
-        args = _parser(name, analysis).parse_args(words)
+        args = _parser(name, analysis).parse(words)
         if Path(args.output).suffix not in _FORMATS:
             raise UserError(f"The figure's name must end in {' or '.join(_FORMATS)}.")
         numbers = _carry_out(analysis, args)
@@ -57,15 +53,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
 
 
-def _parser(name: str, analysis: ModuleType) -> _Parser:
-    parser = _Parser(f"{_PROGRAM} {name}", description=f"{ANALYSES[name]}.", allow_abbrev=False)
+def _parser(name: str, analysis: ModuleType) -> Parser:
+    parser = Parser(f"{_PROGRAM} {name}", f"{ANALYSES[name]}.")
     add = parser.add_argument
     add("--dataset", default=analysis.DATASET, metavar="LOG", help="a benchmark or a log (default: %(default)s)")
     add("--run", action="append", default=[], help="a run folder to use instead of training; repeatable")
     add("--model", action="append", default=[], help=f"a model to train (default: {', '.join(analysis.MODELS)})")
-    add("--hparam", action="append", default=[], metavar="KEY=VALUE", help="a setting for training; repeatable")
-    add("--epochs", type=int, metavar="N", help="the most epochs to train for")
-    add("--seed", type=int, default=0, metavar="N", help="the random seed (default: 0)")
+    add_training(parser)
     add("--data_dir", metavar="DIR", help="where benchmarks are kept (default: $KTF_DATA_DIR, else the user's cache)")
     add("--output", default=f"{name}.png", metavar="FILE", help="the figure: PNG, SVG or PDF (default: %(default)s)")
     add("--json", action="store_true", help="print the numbers as JSON")

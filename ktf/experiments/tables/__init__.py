@@ -5,14 +5,15 @@ python -m ktf.experiments.tables NAME --output_dir=DIR
 Each table is a module here whose `table(bench)` returns it. Runs are kept in DIR/DATASET/LABEL, and tables share them.
 """
 
-import argparse
 import importlib
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from ktf.errors import UserError, plain_errors, unknown
 from ktf.experiments.formats import add_format
-from ktf.experiments.settings import model_settings
+from ktf.experiments.parser import Parser
+from ktf.experiments.settings import add_training, model_settings
 
 TABLES = {
     "benchmarks": "every model on every benchmark",
@@ -24,8 +25,8 @@ TABLES = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parser().parse_args(argv)
     with plain_errors():
+        args = _parser().parse(list(sys.argv[1:] if argv is None else argv))
         if args.name not in TABLES:
             raise unknown("table", args.name, TABLES)
         if args.collect_only and args.overwrite:
@@ -43,20 +44,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        f"python -m {__name__}",
-        description="tables:\n" + "\n".join(f"  {name:<16}{summary}" for name, summary in TABLES.items()),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+def _parser() -> Parser:
+    listed = "\n".join(f"  {name:<16}{summary}" for name, summary in TABLES.items())
+    parser = Parser(f"python -m {__name__}", f"tables:\n{listed}", "--hparam works as for `ktf compare`.")
     parser.add_argument("name", metavar="NAME", help="the table to make")
     parser.add_argument("--output_dir", type=Path, required=True, metavar="DIR", help="where the runs are kept")
     parser.add_argument("--datasets", type=_names, default=[], metavar="A,B", help="benchmarks' names, or logs")
     parser.add_argument("--models", type=_names, default=[], metavar="A,B", help="in place of the table's own")
-    parser.add_argument("--hparam", action="append", default=[], metavar="KEY=VALUE", help="as for `ktf compare`")
-    parser.add_argument("--epochs", type=int, metavar="N", help="the most epochs to train for")
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="the random seed (default: 0)")
+    add_training(parser)
     parser.add_argument("--minutes", type=float, default=20, metavar="N", help="the limit for one run (default: 20)")
     parser.add_argument("--collect_only", action="store_true", help="train nothing, and show the finished runs")
     parser.add_argument("--overwrite", action="store_true", help="train finished runs again")
