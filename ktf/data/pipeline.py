@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import tensorflow as tf
 
-from ktf.data.sequences import Arrays, Sequences
+from ktf.data.sequences import Sequences
 
 Batch = dict[str, tf.Tensor]
 Windows = tuple[np.ndarray, np.ndarray, int]  # starts, stops, and the width to pad them to
 
+_BATCHES_AHEAD = 4
 BATCH_SPEC = {
     "item": tf.TensorSpec((None, None), tf.int32),
     "item_key": tf.TensorSpec((None, None), tf.int32),
@@ -26,13 +27,12 @@ def batch_spec(sequences: Sequences) -> dict[str, tf.TensorSpec]:
     return BATCH_SPEC | {name: tf.TensorSpec((None, None, *values.shape[1:])) for name, values in features}
 
 
-def batches(sequences: Sequences, plan: Sequence[Windows]) -> tf.data.Dataset:
+def batches(sequences: Sequences, plan: Sequence[Windows]) -> Iterator[Batch]:
     """A batch, padded on the left, for each group of windows in `plan`. See `ktf.data.windows` for making one."""
-
-    def generate() -> Iterator[Arrays]:
-        return (sequences.batch(*windows) for windows in plan)
-
+    # The dataset lingers until garbage is collected. It holds only this generator, which lets go once it has ended.
+    stream = (sequences.batch(*windows) for windows in plan)
+    dataset = tf.data.Dataset.from_generator(lambda: stream, output_signature=batch_spec(sequences))
     options = tf.data.Options()
     options.autotune.enabled = False  # its thread takes longer to stop than a small epoch takes to run
     options.experimental_optimization.apply_default_optimizations = False
-    return tf.data.Dataset.from_generator(generate, output_signature=batch_spec(sequences)).with_options(options)
+    return iter(dataset.prefetch(_BATCHES_AHEAD).with_options(options))

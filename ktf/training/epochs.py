@@ -1,7 +1,6 @@
 """The batches of each epoch."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 
@@ -33,8 +32,8 @@ class Epoch:
         )
 
     def __iter__(self) -> Iterator[tuple[list[Batch], np.ndarray]]:
-        stream = iter(batches(self.training, self.plan))
-        return ((list(islice(stream, self.width)), seeds) for seeds in self.seeds)
+        steps = zip(*[batches(self.training, self.plan)] * self.width, strict=True)
+        return zip(map(list, steps), self.seeds, strict=True)
 
     def _plan(self, students: np.ndarray, config: Config, stepper: Stepper, rng: np.random.Generator) -> list[Windows]:
         offsets, parts = self.training.offsets, stepper.batches * stepper.workers

@@ -1,6 +1,5 @@
 """The training loop: epochs, early stopping and the best weights."""
 
-import gc
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -50,9 +49,7 @@ class Trainer:
         @lru_cache(maxsize=1)
         def shard(number: int) -> Sequences:
             """A large log's features are worked out a shard at a time, anew in each epoch, to bound their memory."""
-            if len(shards) > 1:
-                shard.cache_clear()
-                gc.collect()  # the last shard's tf.data pipeline is a cycle, which holds its features
+            shard.cache_clear()
             answers = training.of_students(shards[number])
             return annotate(answers, shards[number]) if annotate else answers
 

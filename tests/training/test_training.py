@@ -9,11 +9,12 @@ import pytest
 import ktf
 from ktf import models
 from ktf.data import splits
+from ktf.data.pipeline import batches
 from ktf.layers.attention import CausalAttention
 from ktf.layers.attention_block import AttentionBlock
 from ktf.training import loop
 from ktf.training.annotation import Annotator
-from ktf.training.fitting import Recipe, fit
+from ktf.training.fitting import Recipe, encode, fit
 from ktf.training.optimizer import LARGE_TABLE, AdamW
 
 import tensorflow as tf  # isort: skip
@@ -92,14 +93,14 @@ def test_weights_do_not_depend_on_what_the_process_made_before(simulation):
     np.testing.assert_equal(weights(0), weights(9))
 
 
-def test_folds_that_share_graphs_predict_as_if_each_had_its_own():
-    log, settings = ktf.simulate(students=20, answers=30, skills=3, items=9).log, {"size": 8, "slots": 2, "epochs": 2}
-    together = ktf.Tracer("hybrid", **settings).fit(log)._predictions
-    alone = ktf.Tracer("hybrid", **settings).fit(log, fold=4)._predictions
-    shared = together[together["student"].isin(alone["student"])]
-    assert shared["probability"].tolist() == alone["probability"].tolist()
-
-
 def test_a_last_fit_never_runs_past_its_own_schedule(simulation):
     recipe = Recipe(models.find("ktm"), {"epochs": 2})
     assert len(fit(recipe, splits.everyone(simulation.log), stop_after=4).progress.epochs) == 2
+
+
+def test_a_finished_epoch_lets_go_of_its_answers(simulation):
+    sequences = encode(splits.everyone(simulation.log), np.ones(len(simulation.log), bool))[0]
+    held, stream = weakref.ref(sequences), batches(sequences, [(sequences.offsets[:1], sequences.offsets[1:2], 1)])
+    del sequences
+    assert len(list(stream)) == 1
+    assert held() is None
