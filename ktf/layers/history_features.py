@@ -37,10 +37,10 @@ class HistoryFeatures(Features):
 
     `estimate` [B, T, 4] is the logit that an item response model expects, the same for an average student, whether the
     item is common, and whether this is its variant. `context` [B, T, F] is everything else. `outcome` [B, T, 4] is how
-    the question then went, so it may inform later predictions only. `plain_outcome` is that for an average student.
+    the question then went, so it may inform later predictions only.
     """
 
-    names = ("estimate", "context", "outcome", "plain_outcome")
+    names = ("estimate", "context", "outcome")
 
     def __init__(
         self, vocabulary: Vocabulary, common: int, variants: bool, times: bool, profiles: bool, **kwargs: Any
@@ -94,7 +94,7 @@ class HistoryFeatures(Features):
 
     def describe(self, state: State, questions: Batch) -> Batch:
         features = self._features(questions, lambda name, keys, _: self.tallies[name].lookup(state[name], keys))
-        return {name: values for name, values in features.items() if not name.endswith("outcome")}
+        return {name: values for name, values in features.items() if name != "outcome"}
 
     def _rows(self, batch: Any) -> tuple[tf.Tensor, tf.Tensor]:
         """Each question's row of `item_profiles`, and whether it is its item's variant."""
@@ -170,10 +170,14 @@ class HistoryFeatures(Features):
             *_record(before("item", key, lambda: went), index),
             _rest(pause),
         ]
-        answer = [went["result"], took, took * went["result"]]
-        outcomes = ([2 * (right - tf.sigmoid(logit)), *answer] for logit in (expected, ease))
-        groups = zip(self.names, (estimate, context, *outcomes), strict=True)
+        outcome = [surprise(right, expected), went["result"], took, took * went["result"]]
+        groups = zip(self.names, (estimate, context, outcome), strict=True)
         return {name: tf.cast(tf.concat(columns, axis=-1), tf.float32) for name, columns in groups}
+
+
+def surprise(right: tf.Tensor, logit: tf.Tensor) -> tf.Tensor:
+    """The first column of an outcome."""
+    return 2 * (right - tf.sigmoid(logit))
 
 
 def _evidence(right: tf.Tensor, logit: tf.Tensor, tally: str) -> Sums:

@@ -14,7 +14,7 @@ from ktf.data.vocabulary import PADDING, UNKNOWN, Vocabulary
 from ktf.layers.correction import Correction, View
 from ktf.layers.exercise_embedding import ExerciseEmbedding
 from ktf.layers.features import State
-from ktf.layers.history_features import HistoryFeatures
+from ktf.layers.history_features import HistoryFeatures, surprise
 from ktf.models.base import cross_entropy
 from ktf.models.config import Count, NetworkConfig, Rate, Share, Size, Weight
 from ktf.models.recurrent import RecurrentModel
@@ -113,6 +113,9 @@ class Hybrid(RecurrentModel):
             batch = {**batch, "skills": tf.where(is_rare[..., None], UNKNOWN, batch["skills"])}
         own = [table({**batch, "item": tf.where(variant == n, item, PADDING)}) for n, table in enumerate(self.items)]
         vectors = tf.split(tf.add_n([self.skills(batch), *own]), len(self.networks), axis=-1)
-        yield self.networks[0], View(expected, vectors[0], batch["context"], batch.get("outcome"))
+        outcome = batch.get("outcome")
+        yield self.networks[0], View(expected, vectors[0], batch["context"], outcome)
         if self.config.slots:
-            yield self.networks[1], View(ease, vectors[1], ease, batch.get("plain_outcome"))
+            if outcome is not None:
+                outcome = tf.concat([surprise(batch["correct"][..., None], ease), outcome[..., 1:]], axis=-1)
+            yield self.networks[1], View(ease, vectors[1], ease, outcome)
