@@ -1,7 +1,7 @@
 """Time and peak memory of the commands on simulated logs of any size, each in a process of its own.
 
 python benchmarks/scale.py --answers 1000000 10000000 --epochs=1
-python benchmarks/scale.py --answers 1000 --per_student=40 --items=100 --skills=10 --commands=all --model=dkt
+python benchmarks/scale.py --answers 1000 --per_student=40 --items=100 --skills=10 --commands=all
 """
 
 import argparse
@@ -26,6 +26,15 @@ COMMANDS = {
     "audit": ["run", "log.csv"],
     "export": ["run", "--output=exported"],
 }
+WITHOUT_A_RUN = {
+    "inspect": ["log.csv"],
+    "convert": ["log.csv", "--output=native.csv"],
+    "compare": ["log.csv", "--models=hybrid,dkt,bkt"],
+    "tune": ["log.csv", "--trials=3"],
+    "pretrain": ["log.csv", "--output_dir=embeddings"],
+}
+EVERY_COMMAND = COMMANDS | {"serve": ["run", "--port=0"]} | WITHOUT_A_RUN
+TRAINING = ("train", "compare", "tune", "pretrain")
 
 
 def write_log(path, answers, args):
@@ -36,8 +45,12 @@ def write_log(path, answers, args):
 
 
 def measure(words, folder):
-    started = time.perf_counter()
-    with subprocess.Popen([sys.executable, "-m", "ktf", *words], cwd=folder, stdout=subprocess.DEVNULL) as process:
+    """The server is stopped as soon as it says that it is serving."""
+    started, serves = time.perf_counter(), words[0] == "serve"
+    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE if serves else None}
+    with subprocess.Popen([sys.executable, "-m", "ktf", *words], cwd=folder, **streams) as process:
+        if serves and process.stderr.readline().startswith(b"Serving"):
+            process.terminate()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"ktf {words[0]} failed")
@@ -65,9 +78,9 @@ def main():
                 writer.start()
                 writer.join()
             Path(folder, "log.csv").symlink_to(log)
-            names = COMMANDS if args.commands == "all" else args.commands.split(",")
+            names = EVERY_COMMAND if args.commands == "all" else args.commands.split(",")
             rows = [
-                {"command": name} | measure([name, *COMMANDS[name], *training_flags * (name == "train")], folder)
+                {"command": name} | measure([name, *EVERY_COMMAND[name], *training_flags * (name in TRAINING)], folder)
                 for name in names
             ]
             rows[0]["epoch_seconds"] = min(json.loads(Path(folder, "run", "metrics.json").read_text())["epoch_seconds"])

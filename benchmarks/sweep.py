@@ -18,6 +18,8 @@ from ktf import cli, models
 from ktf.cli.output import print_table
 from ktf.data.writing import write_csv
 
+import tensorflow as tf  # isort: skip  (after ktf, which sets it up)
+
 
 def seconds(call, *arguments):
     started = time.perf_counter()
@@ -32,10 +34,18 @@ def command(*words):
         raise SystemExit(errors.getvalue())
 
 
+def exported_step():
+    signatures = tf.saved_model.load("exported").signatures
+    question = {"item": tf.constant([["q1"]]), "skills": tf.constant([[""]]), "time": tf.zeros((1, 1), tf.float64)}
+    state, right = signatures["initial_state"](students=tf.constant(1)), tf.constant([[1]])
+    return lambda: signatures["predict"](**signatures["observe"](**state, **question, correct=right), **question)
+
+
 def live(log):
     student = ktf.load("run").start(log[log["student"] == "s1"])
     calls = {"step_ms": lambda: (student.copy().observe("q1", True), student.predict(["q2"]))}
     calls |= {"mastery_ms": student.mastery, "recommend_ms": student.recommend}
+    calls["saved_model_ms"] = exported_step()
     return {name: 1000 * min(seconds(call) for _ in range(4)) for name, call in calls.items()}
 
 

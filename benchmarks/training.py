@@ -4,7 +4,8 @@ python3 -m venv .venv-rivals
 .venv-rivals/bin/pip install torch pykt-toolkit==0.0.38 pyBKT 'scikit-learn<1.7'
 python benchmarks/training.py --rivals=.venv-rivals/bin/python --models=dkt,sakt
 
-ktf trains until its validation AUC reaches pyKT's best, as the pyKT benchmark (Liu et al. 2022) gives it.
+ktf trains until it stops early. The time at which its validation AUC reaches pyKT's best is noted on the way, with
+that best as the pyKT benchmark (Liu et al. 2022) gives it.
 """
 
 import argparse
@@ -42,7 +43,7 @@ BEST_AUC = {
     "assist2009": {"dkt": 0.754, "sakt": 0.725, "dkvmn": 0.747, "akt": 0.785, "gkt": 0.742},
     "statics2011": {"dkt": 0.822, "sakt": 0.797, "dkvmn": 0.809, "akt": 0.831, "gkt": 0.804},
 }
-_EPOCH = re.compile(r"epoch .* validation AUC ([\d.]+) +([\d.]+) s")
+_EPOCH = re.compile(r"epoch .* validation AUC ([\d.]+)")
 
 
 def theirs(args, name, answers):
@@ -55,21 +56,19 @@ def theirs(args, name, answers):
 
 
 def ours(args, name):
-    """Follows `ktf train` in a process of its own, for at least two epochs. The first, which traces, is not timed."""
+    """Follows `ktf train` in a process of its own. The first epoch, which traces, is left out of the median."""
     settings = [f"--hparam={key}={value}" for key, value in (SIZES[name] | {"window": WINDOW}).items()]
-    aucs, seconds, reached, started = [], [], None, time.perf_counter()
+    reached, started = None, time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "ktf", "train", args.dataset, f"--model={name}", f"--output_dir={folder}"]
         command += [*settings, f"--epochs={args.epochs}"]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
             for epoch in filter(None, map(_EPOCH.match, process.stderr)):
-                aucs.append(float(epoch[1]))
-                seconds.append(float(epoch[2]))
-                if aucs[-1] >= BEST_AUC[args.dataset][name]:
+                if float(epoch[1]) >= BEST_AUC[args.dataset][name]:
                     reached = reached or time.perf_counter() - started
-                if reached and len(aucs) > 1:
-                    process.kill()
-    return {"ktf_s": median(seconds[1:]), "epochs": len(aucs), "auc": max(aucs), "s_to_their_auc": reached}
+        metrics = json.loads(Path(folder, "metrics.json").read_text())
+    seconds, aucs = metrics["epoch_seconds"], {f"{part}_auc": metrics[part]["auc"] for part in ("validation", "test")}
+    return {"ktf_s": median(seconds[1:]), "epochs": len(seconds), **aucs, "s_to_their_auc": reached}
 
 
 def products(name, answers):
