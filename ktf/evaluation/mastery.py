@@ -23,7 +23,7 @@ class Probes:
     """The questions that stand for some skills. Those of skill s are rows `edges[s]` up to `edges[s + 1]`."""
 
     def __init__(self, model: Model, skills: Sequence[str]) -> None:
-        vocabulary, sees_items = model.vocabulary, not model.items_optional or model.config.exercise == "item"
+        vocabulary, sees_items = model.vocabulary, not model.items_optional or model.exercises_are_items
         items, tags, self.edges = [], [], np.zeros(len(skills) + 1, int)
         for place, skill in enumerate(skills, 1):
             row = vocabulary.skill_rows.get(skill, UNKNOWN)

@@ -1,6 +1,6 @@
 """Predicting whole logs, and questions put at any point of a history."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,9 @@ from ktf.data.windows import buckets
 from ktf.layers.features import State
 from ktf.layers.running import Graph, Twins, each_in_lanes
 from ktf.models import Model, RecurrentModel
+from ktf.models.windowed import last_in_window
 
+_POINTS_AT_ONCE = 64
 _PLACES_AT_ONCE = 8192
 _STATE_VALUES_AT_ONCE = 2**21
 _STEPS_AT_ONCE = 512
@@ -76,7 +78,41 @@ class Predictor:
 
         `questions` has `item`, `item_key`, `skills` and `time`, each with a row for every m.
         """
-        logits = np.zeros(len(student), np.float32)
+        if not len(student):
+            return np.zeros(0, np.float32)
+        if self.model.takes_trailing_questions:
+            # One reading of a window serves the questions of several points, each blind to what followed it.
+            if self.model.features:
+                questions = questions | self._walk(self._describe, history, student, known, questions)
+            last = np.minimum(last_in_window(known, self.model.config.window), history.lengths[student])
+            stop = np.minimum((known // _POINTS_AT_ONCE + 1) * _POINTS_AT_ONCE - 1, last)
+            questions, known = questions | {"ago": (stop - known).astype(np.int32)}, stop
+        return self._walk(self._read, history, student, known, questions)["logit"]
+
+    @cached_property
+    def _describe(self) -> Graph:
+        assert self.model.features
+        return Graph(self.model.features.describe, self.state_spec, BATCH_SPEC)
+
+    @cached_property
+    def _read(self) -> Callable[[State, Arrays], State]:
+        graph = self.ask
+        if self.model.takes_trailing_questions:
+            recent = {name.removeprefix("recent_"): s for name, s in self.state_spec.items() if "recent_" in name}
+            spec = {name: tf.TensorSpec((None, None, *s.shape[2:]), s.dtype) for name, s in recent.items()}
+            graph = Graph(self.model.read, self.state_spec, spec | {"ago": BATCH_SPEC["item"]})
+        return lambda state, questions: {"logit": graph(state, questions)}
+
+    def _walk(
+        self,
+        visit: Callable[[State, Arrays], State],
+        history: Sequences,
+        student: np.ndarray,
+        known: np.ndarray,
+        questions: Arrays,
+    ) -> Arrays:
+        """Go through each history once, and collect what `visit` says of each question from the state at its point."""
+        found: Arrays = {}
         order = np.argsort(student.astype(np.int64) << 32 | known, kind="stable")
         # A stop is a point in one student's history at which questions are put.
         stop_edges = _edges(student[order], known[order])
@@ -96,11 +132,13 @@ class Predictor:
                     asked = order[rows * mask]
                     batch = {name: values[asked] for name, values in questions.items()}
                     batch |= {"mask": np.ones_like(mask), "correct": np.zeros(mask.shape, np.float32)}
-                    logits[asked[mask]] = self.ask(state, batch).numpy()[mask]
+                    for name, values in visit(state, batch).items():
+                        column = found.setdefault(name, np.empty((len(student), *values.shape[2:]), np.float32))
+                        column[asked[mask]] = values.numpy()[mask]
 
         reach = stop_known[student_edges[1:] - 1] + 1
         each_in_lanes(walk, buckets(reach, self._students_at_once * 4096, self._students_at_once))
-        return logits
+        return found
 
     def advance(self, state: State, history: Sequences, starts: np.ndarray, stops: np.ndarray) -> State:
         """The state after observing the rows from each start up to each stop."""

@@ -6,23 +6,25 @@ import keras
 import tensorflow as tf
 
 from ktf.layers.dense import Dense
+from ktf.layers.order import in_sight
 
 # A sequence [B, T, D], or the sum of table lookups (vectors [U, D], index [B, T]). Lookups are projected as tables.
 Source: TypeAlias = tf.Tensor | list[tuple[tf.Tensor, tf.Tensor]]
 HIDDEN = -1e4  # added to a score, it leaves a weight of exactly zero, and it fits in half precision
+_ONE_MORE_KEY = ((0, 0), (0, 0), (0, 1))
 
 
 class CausalAttention(keras.layers.Layer):
-    """softmax(Q Kᵀ / sqrt(d)) V for each head, over the keys that `visible` [B, T, T] allows.
+    """softmax(Q Kᵀ / sqrt(d)) V for each head, over the keys that `visible` [B, T, K] allows.
 
-    It returns the joined heads [B, T, size] and the weights [B, heads, T, T]. A query with no visible key, such as a
+    It returns the joined heads [B, T, size] and the weights [B, heads, T, K]. A query with no visible key, such as a
     student's first, gets zeros for both. With `max_distance`, keys and values also get a learned vector for how far
     back they lie (Shaw et al. 2018), which needs `position` [B, T].
-    With `shared_keys` the projected queries are the keys.
+    With `shared_keys` the projected queries are the keys. With `sees_itself` each place is its own last key too.
 
     >>> from ktf.layers.order import earlier
-    >>> x = tf.ones((1, 3, 4))
-    >>> _, weights = CausalAttention(4, heads=2)(x, x, x, visible=earlier(tf.fill((1, 3), True)))
+    >>> x, visible = tf.ones((1, 3, 4)), earlier({"mask": tf.fill((1, 3), True)})
+    >>> _, weights = CausalAttention(4, heads=2)(x, x, x, visible=visible)
     >>> weights[0, 0].numpy().tolist()
     [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.5, 0.5, 0.0]]
     """
@@ -34,10 +36,11 @@ class CausalAttention(keras.layers.Layer):
         max_distance: int = 0,
         project_values: bool = True,
         shared_keys: bool = False,
+        sees_itself: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.size, self.heads, self.max_distance = size, heads, max_distance
+        self.size, self.heads, self.max_distance, self.sees_itself = size, heads, max_distance, sees_itself
         self.to_query = Dense(size, use_bias=False)
         self.to_key = None if shared_keys else Dense(size, use_bias=False)
         self.to_value = Dense(size, use_bias=False) if project_values else tf.identity
@@ -57,15 +60,25 @@ class CausalAttention(keras.layers.Layer):
     ) -> tuple[tf.Tensor, tf.Tensor]:
         query = self.split(project(self.to_query, queries))
         key = query if self.to_key is None else self.split(project(self.to_key, keys))
-        scores = tf.matmul(query * (self.size // self.heads) ** -0.5, key, transpose_b=True)
-        distance = None if position is None else position[:, :, None] - position[:, None, :]
+        value, query = self.split(project(self.to_value, values)), query * (self.size // self.heads) ** -0.5
+        scores = tf.matmul(query, in_sight(key, visible, axis=2), transpose_b=True)
+        distance = None if position is None else position[:, :, None] - in_sight(position, visible)[:, None, :]
+        others = in_sight(value, visible, axis=2)
+        if self.sees_itself:
+            scores = tf.concat([scores, tf.reduce_sum(query * key, axis=-1, keepdims=True)], axis=-1)
+            visible = tf.pad(visible, _ONE_MORE_KEY, constant_values=True)
+            distance = None if distance is None else tf.pad(distance, _ONE_MORE_KEY)
         if self.max_distance:
             at_distance = tf.one_hot(tf.clip_by_value(distance, 1, self.max_distance) - 1, self.max_distance)
-            by_distance = tf.einsum("bhqd,rd->bhqr", query, self.distance_keys) * (self.size // self.heads) ** -0.5
+            by_distance = tf.einsum("bhqd,rd->bhqr", query, self.distance_keys)
             scores += tf.einsum("bhqr,bqkr->bhqk", by_distance, at_distance)
         hidden = tf.where(visible, 0.0, HIDDEN)[:, None]
         weights = tf.nn.softmax(self.adjust(scores, hidden, distance) + hidden)
-        attended = tf.matmul(weights, self.split(project(self.to_value, values)))
+        if self.sees_itself:
+            of_others, own = tf.split(weights, [-1, 1], axis=-1)
+            attended = of_others @ others + own * value
+        else:
+            attended = weights @ others
         if self.max_distance:
             by_distance = tf.einsum("bhqk,bqkr->bhqr", weights, at_distance)
             attended += tf.einsum("bhqr,rd->bhqd", by_distance, self.distance_values)

@@ -17,8 +17,8 @@ class AttentionBlock(keras.layers.Layer):
     It returns that, [B, T, size], and the attention weights. `residuals=False` leaves out both sums.
 
     >>> from ktf.layers.order import earlier
-    >>> x = tf.ones((1, 3, 4))
-    >>> outputs, weights = AttentionBlock(CausalAttention(4, heads=2))(x, x, x, visible=earlier(tf.fill((1, 3), True)))
+    >>> x, visible = tf.ones((1, 3, 4)), earlier({"mask": tf.fill((1, 3), True)})
+    >>> outputs, weights = AttentionBlock(CausalAttention(4, heads=2))(x, x, x, visible=visible)
     >>> tuple(outputs.shape), tuple(weights.shape)
     ((1, 3, 4), (1, 2, 3, 3))
     """

@@ -46,7 +46,7 @@ class ConceptMemory(keras.layers.Layer):
         between, alike = place[:, None] - place - 1, tf.matmul(shares, shares, transpose_b=True)
         fading = [tf.where(between >= 0, tf.exp(tf.abs(between) * np.log(decay)), 0.0) for decay in DECAYS]
         recent = tf.concat([(alike * weights) @ written for weights in fading], axis=-1)
-        recalled = recent + shares @ sums * _faded(tf.cast(order.positions(real), tf.float32)[..., None])
+        recalled = recent + shares @ sums * _faded(tf.cast(order.positions({"mask": real}), tf.float32)[..., None])
         kept = tf.concat([written] * len(DECAYS), axis=-1) * _faded(place[::-1, None])
         sums *= _faded(tf.reduce_sum(one, axis=1, keepdims=True))
         return _means(recalled), sums + tf.matmul(shares, kept, transpose_a=True)

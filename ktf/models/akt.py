@@ -1,5 +1,7 @@
 """Context-aware attentive knowledge tracing (Ghosh et al. 2020)."""
 
+from functools import partial
+
 import keras
 import tensorflow as tf
 
@@ -19,7 +21,7 @@ from ktf.models.config import AttentionConfig, Blocks, Count, Rate, Share, Size,
 class AKT(Model):
     """Rasch embeddings, an encoder each for questions and interactions, and a retriever, all with fading attention."""
 
-    takes_trailing_questions = True
+    takes_trailing_questions = shares_graphs = True
 
     class Config(AttentionConfig):
         search = AttentionConfig.search | {"size": [64, 96, 128], "heads": [2, 4, 8], "blocks": [1, 2]}
@@ -34,9 +36,13 @@ class AKT(Model):
     def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
         super().__init__(config, vocabulary)
 
-        def blocks(feed_forward: bool = True) -> list[AttentionBlock]:
-            attentions = (MonotonicAttention(config.size, config.heads, shared_keys=True) for _ in range(config.blocks))
-            return [AttentionBlock(attention, config.dropout, feed_forward=feed_forward) for attention in attentions]
+        def blocks(sees_itself: bool, feed_forward: bool = True) -> list[AttentionBlock]:
+            attention = partial(
+                MonotonicAttention, config.size, config.heads, shared_keys=True, sees_itself=sees_itself
+            )
+            return [
+                AttentionBlock(attention(), config.dropout, feed_forward=feed_forward) for _ in range(config.blocks)
+            ]
 
         self.exercises = ExerciseEmbedding(vocabulary, config.size, config.exercise, spread=0.5)
         self.variations = InteractionEmbedding(vocabulary, config.size, spread=0.1)
@@ -44,7 +50,9 @@ class AKT(Model):
         self.shared_variation = self.add_weight(shape=(config.size,), initializer="ones")
         self.difficulties = ExerciseEmbedding(vocabulary, 1, "item", spread=0)
         self.results = self.add_weight(shape=(2, config.size), initializer=keras.initializers.RandomNormal(stddev=0.5))
-        self.interaction_encoder, self.question_encoder, self.retriever = blocks(), blocks(False), blocks()
+        self.interaction_encoder = blocks(sees_itself=True)
+        self.question_encoder = blocks(sees_itself=True, feed_forward=False)
+        self.retriever = blocks(sees_itself=False)
         self.first, self.second = Dense(2 * config.size, tf.nn.relu), Dense(config.size, tf.nn.relu)
         self.dropout, self.readout = Dropout(config.dropout), Dense(1)
 
@@ -59,16 +67,16 @@ class AKT(Model):
         return self._retrieve(batch)[1]
 
     def _retrieve(self, batch: Batch, training: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
-        difficulty, mask = self.difficulties(batch), batch["mask"]
+        difficulty = self.difficulties(batch)
         questions = self.exercises(batch) + difficulty * (self.question_variations(batch) + self.shared_variation)
         result = tf.gather(self.results.value, tf.cast(batch["correct"], tf.int32))
         knowledge, state = questions + result + difficulty * self.variations(batch), questions
-        earlier = order.earlier(mask)
-        so_far = earlier | tf.eye(tf.shape(mask)[1], dtype=tf.bool)
-        common = {"position": order.positions(mask), "training": training}
+        places = {"visible": order.earlier(batch), "position": order.positions(batch)}
+        # Trailing questions have no interaction to encode.
+        knowledge, answers = tf.nest.map_structure(lambda x: order.in_sight(x, places["visible"]), (knowledge, places))
         for block in self.interaction_encoder:
-            knowledge = block(knowledge, knowledge, knowledge, visible=so_far, **common)[0]
+            knowledge = block(knowledge, knowledge, knowledge, **answers, training=training)[0]
         for encoder, retriever in zip(self.question_encoder, self.retriever, strict=True):
-            state = encoder(state, state, state, visible=so_far, **common)[0]
-            state, weights = retriever(state, state, knowledge, visible=earlier, **common)
+            state = encoder(state, state, state, **places, training=training)[0]
+            state, weights = retriever(state, state, knowledge, **places, training=training)
         return tf.concat([state, questions], axis=-1), weights

@@ -18,7 +18,7 @@ from ktf.models.config import Blocks, Count, NetworkConfig, Rate, Share, Size, W
 class TemporalModel(Model):
     """Residual blocks of dilated causal convolutions, whose state is dotted with the next exercise's embedding."""
 
-    takes_trailing_questions = items_optional = True
+    takes_trailing_questions = items_optional = shares_graphs = True
 
     class Config(NetworkConfig):
         search = NetworkConfig.search | {"size": [10, 16, 32], "blocks": [4, 8, 12], "dropout": (0.0, 0.3)}
@@ -56,7 +56,7 @@ class TemporalModel(Model):
         state = self.network_inputs(batch, exercises)
         for block in self.blocks:
             state = block(state, real=batch["mask"], training=training)
-        return tf.reduce_sum(order.previous(state, batch["mask"]) * exercises, axis=-1)
+        return tf.reduce_sum(order.previous(state, batch) * exercises, axis=-1)
 
 
 class ATCKT(TemporalModel):
@@ -75,5 +75,5 @@ class ATCKT(TemporalModel):
     def _attend(self, batch: Batch, exercises: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         results = batch["correct"][..., None] * tf.ones_like(exercises)
         interactions = tf.concat([exercises, results], axis=-1)
-        average, weights = self.similar(exercises, exercises, interactions, visible=order.earlier(batch["mask"]))
+        average, weights = self.similar(exercises, exercises, interactions, visible=order.earlier(batch))
         return tf.concat([interactions, average], axis=-1), weights

@@ -35,7 +35,7 @@ class Model(keras.Model):
     takes_trailing_questions: ClassVar[bool] = False
     # Whether it reads items only when told to by `exercise=item`. Mastery then needs fewer questions.
     items_optional: ClassVar[bool] = False
-    # Whether the vocabulary reaches its graphs only through weights and shape, so that a small log's folds share them.
+    # Whether the vocabulary reaches its graphs only through its weights, so that a small log's folds can share them.
     shares_graphs: ClassVar[bool] = False
     # A method `solve(training, seed)`, for a model that is fitted by a solver of its own and not by gradient descent.
     solve: Any = None
@@ -53,6 +53,10 @@ class Model(keras.Model):
             model.built = True
             model(windowed.blank_batch(1, 2))
         return model
+
+    @property
+    def exercises_are_items(self) -> bool:
+        return getattr(self.config, "exercise", "skill") == "item"
 
     # Training.
 

@@ -22,6 +22,8 @@ class BKT(RecurrentModel):
     An answer updates each of its skills, and their logits are averaged. The memory is each belief minus its prior.
     """
 
+    shares_graphs = True
+
     class Config(config.Config):
         search = {"forgetting": [False, True], "bound": (0.2, 0.499)}  # noqa: RUF012
 

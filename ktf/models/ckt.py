@@ -18,7 +18,7 @@ from ktf.models.config import Blocks, NetworkConfig, Rate, Size
 class CKT(Model):
     """Gated convolutions over interactions, their likeness to earlier ones, and running accuracy on their skills."""
 
-    takes_trailing_questions = items_optional = True
+    takes_trailing_questions = items_optional = shares_graphs = True
 
     class Config(NetworkConfig):
         search = NetworkConfig.search | {"size": [32, 64, 100], "blocks": [1, 2, 3]}
@@ -41,7 +41,8 @@ class CKT(Model):
         batch = self.annotate(batch)
         exercises, right, mask = self.exercises(batch), batch["correct"][..., None], batch["mask"]
         interactions = tf.concat([exercises * right, exercises * (1 - right)], axis=-1)
-        similar = self._weights(exercises, mask) @ interactions
+        visible = order.earlier(batch)
+        similar = _weights(exercises, visible) @ order.in_sight(interactions, visible)
         accuracy = tf.concat(
             [
                 _accuracy(batch["skill_counts"], batch["skills"] != PADDING),
@@ -52,17 +53,19 @@ class CKT(Model):
         state = _glu(self.gate(tf.concat([interactions, similar, accuracy, 2 * right - 1], axis=-1)))
         for block in self.blocks:
             state += _glu(block(self.dropout(state, training=training), real=mask))
-        state = self.dropout(order.previous(state, mask), training=training)
+        state = self.dropout(order.previous(state, batch), training=training)
         return (
             tf.reduce_sum(state * exercises, axis=-1) + self.readout(tf.concat([exercises, accuracy], axis=-1))[..., 0]
         )
 
     def attention(self, batch: Batch) -> tf.Tensor:
-        return order.one_step_later(self._weights(self.exercises(batch), batch["mask"])[:, None])
+        return order.one_step_later(_weights(self.exercises(batch), order.earlier(batch))[:, None])
 
-    def _weights(self, exercises: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-        unit, visible = tf.math.l2_normalize(exercises, axis=-1, epsilon=1e-6), tf.cast(order.earlier(mask), tf.float32)
-        return tf.nn.softmax(tf.matmul(unit, unit, transpose_b=True) + (1 - visible) * HIDDEN) * visible
+
+def _weights(exercises: tf.Tensor, visible: tf.Tensor) -> tf.Tensor:
+    unit, allowed = tf.math.l2_normalize(exercises, axis=-1, epsilon=1e-6), tf.cast(visible, tf.float32)
+    likeness = tf.matmul(unit, order.in_sight(unit, visible), transpose_b=True)
+    return tf.nn.softmax(likeness + (1 - allowed) * HIDDEN) * allowed
 
 
 def _glu(values: tf.Tensor) -> tf.Tensor:

@@ -16,7 +16,7 @@ from ktf.models.recurrent import RecurrentModel
 class DKT(RecurrentModel):
     """An LSTM over interactions, with an output unit for each exercise."""
 
-    items_optional = True
+    items_optional = shares_graphs = True
 
     class Config(NetworkConfig):
         search = NetworkConfig.search | {"size": [64, 128, 200, 256]}

@@ -17,7 +17,7 @@ from ktf.models.recurrent import RecurrentModel
 class DKVMN(RecurrentModel):
     """Static keys address a memory of values, which each answer reads and then rewrites."""
 
-    items_optional = True
+    items_optional = shares_graphs = True
 
     class Config(NetworkConfig):
         search = NetworkConfig.search | {"size": [32, 64, 128], "slots": [10, 20, 50]}

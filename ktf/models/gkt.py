@@ -28,7 +28,7 @@ class GKT(RecurrentModel):
     With `exercise=item` the graph joins items, and skills keep nodes too, after the items', for unseen items to use.
     """
 
-    items_optional = True
+    items_optional = shares_graphs = True
 
     class Config(NetworkConfig):
         search = NetworkConfig.search | {"size": [16, 32, 64], "neighbours": [4, 8, 16, 32]}
@@ -41,7 +41,7 @@ class GKT(RecurrentModel):
 
     def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
         super().__init__(config, vocabulary)
-        self.on_items = config.exercise == "item"
+        self.on_items = self.exercises_are_items
         self.count = vocabulary.item_count if self.on_items else vocabulary.skill_count
         if config.graph == "dense" and self.count > _LARGEST_DENSE + RESERVED:
             raise UserError(f"A dense graph takes up to {_LARGEST_DENSE} exercises. Use graph=transitions.")

@@ -17,6 +17,8 @@ class KTM(CountModel):
     logit = b + Σ_i w_i x_i + Σ_{i<j} x_i x_j ⟨v_i, v_j⟩. Each row of a table is a feature's w, then its v.
     """
 
+    shares_graphs = True
+
     class Config(config.Config):
         search = config.Config.search | {"size": [2, 5, 10, 20], "weight_decay": (0.01, 1.0)}
 

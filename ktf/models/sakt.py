@@ -24,7 +24,7 @@ class SAKT(Model):
     `blocks=0`, which predicts from the last interaction alone.
     """
 
-    takes_trailing_questions = items_optional = True
+    takes_trailing_questions = items_optional = shares_graphs = True
 
     class Config(AttentionConfig):
         search = AttentionConfig.search | {"size": [50, 100, 150, 200], "blocks": [1, 2], "window": [50, 100, 200]}
@@ -57,15 +57,14 @@ class SAKT(Model):
         return self._attend(batch)[1]
 
     def _attend(self, batch: Batch, training: bool = False) -> tuple[tf.Tensor, tf.Tensor | None]:
-        mask = batch["mask"]
         state, history = [self.exercises.distinct(batch)], [self.interactions.distinct(batch)]
         if self.config.positions:
-            position = tf.minimum(order.positions(mask), self.config.window - 1)
+            position = tf.minimum(order.positions(batch), self.config.window - 1)
             history.append((tf.convert_to_tensor(self.positions), position))
         if not self.blocks:
-            last = order.previous(project(tf.identity, history), mask)
+            last = order.previous(project(tf.identity, history), batch)
             return self.hidden(tf.concat([last, project(tf.identity, state)], axis=-1)), None
-        visible = order.earlier(mask)
+        visible = order.earlier(batch)
         for block in self.blocks:
             state, weights = block(state, history, history, visible=visible, training=training)
         return state, weights

@@ -19,7 +19,7 @@ from ktf.models.config import AttentionConfig, Blocks, Rate, Size, Window
 class ItemSAKT(Model):
     """Attention alone, with no feed-forward layer or norm, over joined item and skill embeddings."""
 
-    takes_trailing_questions = True
+    takes_trailing_questions = shares_graphs = True
 
     class Config(AttentionConfig):
         search = AttentionConfig.search | {"size": [50, 100, 200], "blocks": [1, 2], "max_distance": [0, 5, 10, 20]}
@@ -56,7 +56,7 @@ class ItemSAKT(Model):
         query = tf.concat([self.items(batch), self.skills(batch)], axis=-1)
         right = batch["correct"][..., None]
         history = self.interactions(tf.concat([query * right, query * (1 - right)], axis=-1))
-        places = {"visible": order.earlier(batch["mask"]), "position": order.positions(batch["mask"])}
+        places = {"visible": order.earlier(batch), "position": order.positions(batch)}
         attended, weights = self.blocks[0](query, history, history, **places)
         state = self.dropout(attended, training=training)
         for block in self.blocks[1:]:

@@ -12,7 +12,7 @@ from ktf.data.pipeline import BATCH_SPEC, Batch
 from ktf.layers.features import State
 
 _PLACES_AT_ONCE = 2048
-_QUESTIONS_AT_ONCE = 128
+_QUESTIONS_AT_ONCE = 1024
 
 
 def first_visible(index: Any, window: int) -> Any:
@@ -20,6 +20,11 @@ def first_visible(index: Any, window: int) -> Any:
     half = window // 2
     start = (index // half - 1) * half
     return (start + abs(start)) // 2
+
+
+def last_in_window(index: Any, window: int) -> Any:
+    """The index of the last answer whose view starts where that of the answer at `index` does."""
+    return first_visible(index, window) + window // 2 * 2 - 1
 
 
 def replay(model: Any, batch: Batch) -> tf.Tensor:
@@ -59,6 +64,9 @@ def remember(memory: State, batch: Batch) -> State:
 
 
 def read(model: Any, memory: State, questions: Batch) -> tf.Tensor:
+    if model.takes_trailing_questions:
+        memory = memory | {"recent_ago": tf.zeros_like(memory["recent_item"])}
+        questions = {"ago": tf.zeros_like(questions["item"])} | questions
     visible = memory["answers"] - first_visible(memory["answers"], model.config.window)
     width = tf.reduce_max(visible)
     real = tf.range(width, 0, -1) <= visible[:, None]

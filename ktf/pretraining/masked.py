@@ -79,7 +79,7 @@ class Masked(Pretrainer):
         state = (
             tf.gather(self.items.value, tf.where(hidden, UNKNOWN, batch["item"]))
             + tf.gather(self.results.value, tf.cast(batch["correct"], tf.int32))
-            + tf.gather(self.positions.value, order.positions(batch["mask"]))
+            + tf.gather(self.positions.value, order.positions(batch))
         )
         for block in self.blocks:
             state, _ = block(state, state, state, visible=batch["mask"][:, None, :], training=True)

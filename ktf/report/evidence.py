@@ -17,9 +17,9 @@ from ktf.explain.cases import is_windowed, view_start
 from ktf.layers.gaps import SAME_SITTING
 
 MOST_LISTED = 1_200_000  # answers in one report, which keeps it under 20 MB
-MOST_WORK = 1_200_000  # points in the histories at which a recurrent model is asked
+MOST_WORK = 1_200_000  # points in the histories at which the model is asked
 _MOST_POINTS = 4000  # in one student's history, where each has to wait for the one before
-_PLACES_FOR_A_POINT = 6  # a windowed model reads its window again at each point: this many places cost as much
+_PLACES_FOR_A_POINT = 6  # where a model reads its window again at each point, this many places cost as much
 _ESTIMATES_AT_ONCE = 400_000
 
 
@@ -54,7 +54,8 @@ def gather(predictor: Predictor, history: Sequences, skills: list[str], tags: sp
     row, (student, skill) = row[kept], np.divmod(key[kept], len(skills))
     step = row - history.offsets[student]
 
-    work = 1 + (step - view_start(predictor.model, step)) * is_windowed(predictor.model) / _PLACES_FOR_A_POINT
+    rereads = is_windowed(predictor.model) and not predictor.model.takes_trailing_questions
+    work = 1 + (step - view_start(predictor.model, step)) * rereads / _PLACES_FOR_A_POINT
     excess = work[np.unique(row, return_index=True)[1]].sum() / MOST_WORK
     stride = np.ceil(np.maximum(excess, history.lengths / _MOST_POINTS)).astype(int)
     start = step - step % stride[student]

@@ -1,5 +1,6 @@
 """The checks of the model contract."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 from unittest.mock import patch
@@ -9,10 +10,12 @@ import pandas as pd
 import pytest
 
 from ktf.data.sequences import Sequences, seconds
+from ktf.data.splits import by_fold, by_student
 from ktf.evaluation.audit import TOLERANCE, audit
 from ktf.layers.running import Graph
 from ktf.testing.logs import planted_log
 from ktf.tracer import Tracer, load
+from ktf.training.fitting import fit
 
 import tensorflow as tf  # isort: skip  (after ktf, which sets it up)
 from ktf.data.pipeline import BATCH_SPEC  # isort: skip
@@ -77,10 +80,14 @@ class ModelContract:
     def test_learns_a_planted_rule(self, trained: Tracer) -> None:
         assert trained.evaluate(planted_log(students=100, seed=2))["auc"] > 0.75
 
-    def test_learns_nothing_from_coin_flips_and_repeats_itself(self) -> None:
-        first, second = (self.tracer(epochs=2, seed=7).fit(planted_log(strength=0)) for _ in range(2))
-        assert first.metrics["test"] == second.metrics["test"]
-        assert first.evaluate(planted_log(students=300, seed=2, strength=0))["auc"] == pytest.approx(0.5, abs=0.035)
+    def test_learns_nothing_from_coin_flips(self) -> None:
+        tracer = self.tracer(epochs=2, seed=7).fit(planted_log(strength=0))
+        assert tracer.evaluate(planted_log(students=300, seed=2, strength=0))["auc"] == pytest.approx(0.5, abs=0.035)
+
+    def test_repeats_itself_even_on_graphs_shared_with_another_fold(self, trained: Tracer) -> None:
+        fit_to = partial(fit, trained._recipe(None)[0], traces={})
+        fit_to(by_fold(planted_log(seed=3), 1), stop_after=1)
+        assert fit_to(by_student(planted_log())).validation() == trained.metrics["validation"]
 
     def test_strangers(self, trained: Tracer) -> None:
         def chance(item: str, skill: str, result: int) -> float:

@@ -122,8 +122,7 @@ def encode(split: Split, learned: np.ndarray, earlier: Vocabulary | None = None)
 def _twins(model: Model, traces: dict[Any, Any] | None) -> Twins | None:
     if traces is None or not model.shares_graphs:
         return None
-    vocabulary = model.vocabulary
-    shape = (model.config, vocabulary.item_count, vocabulary.skill_count, vocabulary.items_are_skills)
+    shape = (model.config, model.vocabulary.items_are_skills, *(tuple(weight.shape) for weight in model.weights))
     return Twins([weight.value for weight in model.weights], traces.setdefault(shape, {}))
 
 

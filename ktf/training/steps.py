@@ -59,7 +59,8 @@ class Stepper:
         self.network, self.loss, self.optimizer, self.spec = network, loss, optimizer, spec
         self._gradients = Graph(self.gradients, spec, SEED_SPEC, twins=twins)
         result = (optimizer.gradients_spec, tf.TensorSpec((2,)))
-        self._update = Graph(self.update, [result] * LANES, tf.TensorSpec((3,)))
+        twins = twins and Twins([*twins.variables, *optimizer.variables], twins.traces)
+        self._update = Graph(self.update, [result] * LANES, tf.TensorSpec((3,)), twins=twins)
         self._other_lanes = ThreadPoolExecutor(LANES - 1)
 
     def __call__(self, batches: Sequence[Batch], seeds: np.ndarray, rates: Sequence[float]) -> np.ndarray:

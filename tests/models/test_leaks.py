@@ -22,7 +22,7 @@ class RunningAverage(Model):
 
     def evidence(self, batch):
         results = (2 * batch["correct"] - 1) * tf.cast(batch["mask"], tf.float32)
-        return tf.cumsum(results, axis=1, exclusive=True) / tf.cast(1 + order.positions(batch["mask"]), tf.float32)
+        return tf.cumsum(results, axis=1, exclusive=True) / tf.cast(1 + order.positions(batch), tf.float32)
 
     def call(self, batch, training=False):
         return self.readout(self.dropout(self.evidence(batch)[..., None], training=training))[..., 0]

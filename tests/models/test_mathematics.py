@@ -10,6 +10,9 @@ from models import references
 import ktf
 from ktf import models
 from ktf.data import splits
+from ktf.data.sequences import Sequences
+from ktf.evaluation.prediction import Predictor
+from ktf.explain.cases import questions_of
 from ktf.testing.logs import planted_log
 from ktf.training.annotation import Annotator
 from ktf.training.fitting import encode
@@ -28,11 +31,12 @@ SMALL = {
 }
 
 
-def prepared(name):
+def prepared(name, **settings):
     log = planted_log(students=20)
     sequences, vocabulary = encode(splits.everyone(log), np.ones(len(log), bool))
     kind = models.find(name)
-    model = kind.create(kind.Config(**{k: v for k, v in SMALL.items() if k in kind.Config.model_fields}), vocabulary)
+    small = {key: value for key, value in SMALL.items() if key in kind.Config.model_fields}
+    model = kind.create(kind.Config(**small, **settings), vocabulary)
     rng = np.random.default_rng(0)
     for weight in model.trainable_weights:
         weight.assign(rng.normal(0, 0.4, weight.shape))
@@ -52,6 +56,19 @@ def prepared(name):
 def test_logits_follow_the_equations(name):
     model, batch, answers = prepared(name)
     np.testing.assert_allclose(model(batch)[0], getattr(references, name)(model, answers), atol=2e-4)
+
+
+@pytest.mark.parametrize("name", [name for name in models.names() if models.find(name).takes_trailing_questions])
+@pytest.mark.parametrize("window", [7, 150])
+def test_questions_that_share_a_window_get_what_each_would_alone(name, window):
+    model = prepared(name, window=window, blocks=2)[0]
+    log = planted_log(students=25, seed=1).assign(student=lambda log: np.digitize(log.index, [1, 70, 330]).astype(str))
+    history, predictor = Sequences.of(log, model.vocabulary), Predictor(model)
+    rows = np.random.default_rng(0).integers(len(history), size=1500)
+    student = history.student[rows]
+    questions = {name: values[:, 0] for name, values in questions_of(history, rows).items()}
+    together = predictor.logits_at(history, student, rows - history.offsets[student], questions)
+    np.testing.assert_allclose(together, predictor.logits(history)[rows], atol=2e-4)
 
 
 def test_dkt_plus_penalty_follows_the_equations():

@@ -38,7 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def analyse(tracers: list[Tracer], log: pd.DataFrame, args: argparse.Namespace, figure: Figure) -> dict[str, Any]:
     (tracer,) = tracers
-    methods.choose(tracer.model, "attention")
+    model = tracer.model
+    methods.choose(model, "attention")
     names, matrix = relevance_matrix(tracer, log, args.exercises)
     if len(names) < max(4, (args.clusters or 0) + 1):
         raise UserError(f"There are only {len(names)} exercises, which is too few to cluster.")
@@ -46,7 +47,7 @@ def analyse(tracers: list[Tracer], log: pd.DataFrame, args: argparse.Namespace, 
     concepts = synthetic5_concepts(args.data_dir) if args.dataset == DATASET else _skills_of_items(tracer)
     truth = [concepts[name] for name in names] if concepts.keys() >= set(names) else None
     score = None if truth is None else float(adjusted_rand_score(truth, cluster))
-    labels = names if _by_item(tracer) else [tracer.model.vocabulary.skill_label(name) for name in names]
+    labels = names if model.exercises_are_items else [model.vocabulary.skill_label(name) for name in names]
 
     figure.set_size_inches(12, 6.4)
     left, right = figure.subplots(1, 2)
@@ -80,8 +81,9 @@ def relevance_matrix(tracer: Tracer, log: pd.DataFrame, most: int) -> tuple[list
     model, vocabulary = tracer.model, tracer.model.vocabulary
     history = Sequences.of(log, vocabulary)
     history = history.where(history.correct != UNANSWERED)
-    rows_of = vocabulary.item_rows if _by_item(tracer) else vocabulary.skill_rows
-    row = (history.questions["item"] if _by_item(tracer) else history.questions["skills"][:, 0])[history.question]
+    by_item = model.exercises_are_items
+    rows_of = vocabulary.item_rows if by_item else vocabulary.skill_rows
+    row = (history.questions["item"] if by_item else history.questions["skills"][:, 0])[history.question]
     counts = np.bincount(row, minlength=max(rows_of.values(), default=0) + 1)
     names = sorted((name for name in rows_of if counts[rows_of[name]]), key=lambda name: -counts[rows_of[name]])[:most]
     size = len(names) + 1  # place 0 takes all other exercises
@@ -89,7 +91,7 @@ def relevance_matrix(tracer: Tracer, log: pd.DataFrame, most: int) -> tuple[list
 
     def corrected(batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
         weights = tf.reduce_mean(model.attention(model.annotate(batch)), axis=1)
-        return weights * tf.cast(order.positions(batch["mask"]), tf.float32)[..., None], order.earlier(batch["mask"])
+        return weights * tf.cast(order.positions(batch), tf.float32)[..., None], order.earlier(batch)
 
     graph = Graph(corrected, BATCH_SPEC)
     starts, stops = partition(history.offsets[:-1], history.offsets[1:], model.config.window)
@@ -114,14 +116,10 @@ def clusters_of(matrix: np.ndarray, count: int | None = None, seed: int = 0) -> 
     return pd.factorize(spectral_clustering(affinity, n_clusters=count, random_state=seed))[0]
 
 
-def _by_item(tracer: Tracer) -> bool:
-    return getattr(tracer.model.config, "exercise", "skill") == "item"
-
-
 def _skills_of_items(tracer: Tracer) -> dict[str, str]:
     """Where exercises are items with skills of their own, those are the concepts to recover."""
     vocabulary = tracer.model.vocabulary
-    if not _by_item(tracer) or vocabulary.items == vocabulary.skills:
+    if not tracer.model.exercises_are_items or vocabulary.items_are_skills:
         return {}
     return {item: str(skills) for item, skills in zip(vocabulary.items, vocabulary.item_skills, strict=True)}
 
