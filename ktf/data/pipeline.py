@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import tensorflow as tf
 
-from ktf.data.sequences import Sequences
+from ktf.data.sequences import Arrays, Sequences
 
 Batch = dict[str, tf.Tensor]
 Windows = tuple[np.ndarray, np.ndarray, int]  # starts, stops, and the width to pad them to
@@ -27,12 +27,18 @@ def batch_spec(sequences: Sequences) -> dict[str, tf.TensorSpec]:
     return BATCH_SPEC | {name: tf.TensorSpec((None, None, *values.shape[1:])) for name, values in features}
 
 
-def batches(sequences: Sequences, plan: Sequence[Windows]) -> Iterator[Batch]:
-    """A batch, padded on the left, for each group of windows in `plan`. See `ktf.data.windows` for making one."""
-    # The dataset lingers until garbage is collected. It holds only this generator, which lets go once it has ended.
-    stream = (sequences.batch(*windows) for windows in plan)
-    dataset = tf.data.Dataset.from_generator(lambda: stream, output_signature=batch_spec(sequences))
-    options = tf.data.Options()
-    options.autotune.enabled = False  # its thread takes longer to stop than a small epoch takes to run
-    options.experimental_optimization.apply_default_optimizations = False
-    return iter(dataset.prefetch(_BATCHES_AHEAD).with_options(options))
+class Feed:
+    """One dataset for all the epochs of a fit, since making one takes longer than a small epoch does."""
+
+    def __init__(self, spec: dict[str, tf.TensorSpec]) -> None:
+        options = tf.data.Options()
+        options.autotune.enabled = False  # its thread takes longer to stop than a small epoch takes to run
+        options.experimental_optimization.apply_default_optimizations = False
+        self._epochs: list[Iterator[Arrays]] = []
+        dataset = tf.data.Dataset.from_generator(self._epochs.pop, output_signature=spec)
+        self._dataset = dataset.prefetch(_BATCHES_AHEAD).with_options(options)
+
+    def batches(self, sequences: Sequences, plan: Sequence[Windows]) -> Iterator[Batch]:
+        """A batch, padded on the left, for each group of windows in `plan`. See `ktf.data.windows` for making one."""
+        self._epochs.append(sequences.batch(*windows) for windows in plan)
+        return iter(self._dataset)

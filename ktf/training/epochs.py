@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ktf.data.pipeline import Batch, Windows, batches
+from ktf.data.pipeline import Batch, Feed, Windows
 from ktf.data.sequences import Sequences
 from ktf.data.windows import buckets, partition, rounded_up
 from ktf.models import Config
@@ -31,8 +31,9 @@ class Epoch:
             2**31, size=(self.steps, self.width, 2)
         )
 
-    def __iter__(self) -> Iterator[tuple[list[Batch], np.ndarray]]:
-        steps = zip(*[batches(self.training, self.plan)] * self.width, strict=True)
+    def fed_by(self, feed: Feed) -> Iterator[tuple[list[Batch], np.ndarray]]:
+        """Each step's batches, and their seeds."""
+        steps = zip(*[feed.batches(self.training, self.plan)] * self.width, strict=True)
         return zip(map(list, steps), self.seeds, strict=True)
 
     def _plan(self, students: np.ndarray, config: Config, stepper: Stepper, rng: np.random.Generator) -> list[Windows]:

@@ -10,7 +10,7 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from ktf.data.pipeline import batch_spec
+from ktf.data.pipeline import Feed, batch_spec
 from ktf.data.sequences import Sequences
 from ktf.errors import UserError
 from ktf.evaluation.metrics import Figures
@@ -54,7 +54,8 @@ class Trainer:
             return annotate(answers, shards[number]) if annotate else answers
 
         optimizer = AdamW(self.network.trainable_weights, self.config.weight_decay, self.slowed)
-        self.stepper = stepper_for(self.network, self.loss, optimizer, batch_spec(shard(0)), self.twins)
+        spec = batch_spec(shard(0))
+        self.stepper, self.feed = stepper_for(self.network, self.loss, optimizer, spec, self.twins), Feed(spec)
         state = [weight.value for weight in optimizer.weights] + optimizer.variables
         progress, best = read_checkpoint(self.checkpoint, state)
         if self.stepper.agree(len(progress.epochs)) != len(progress.epochs):
@@ -93,7 +94,7 @@ class Trainer:
             epoch = Epoch(shard(part), config, self.stepper, self.seed, number * shards + part)
             label = f"epoch {number + 1}" + f", part {part + 1} of {shards}" * (shards > 1)
             horizon = max(1, config.averaging * epoch.steps)
-            for step, (batches, seeds) in enumerate(self.display.track(epoch, epoch.steps, label)):
+            for step, (batches, seeds) in enumerate(self.display.track(epoch.fed_by(self.feed), epoch.steps, label)):
                 done = (number + (part + step / epoch.steps) / shards) / config.epochs
                 rate = config.learning_rate * ((1 + math.cos(math.pi * done)) / 2 if config.anneal else 1)
                 sums += self.stepper(batches, seeds, (rate, rate * slowdown, horizon))

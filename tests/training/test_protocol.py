@@ -10,7 +10,7 @@ import ktf
 from ktf import models
 from ktf.data import splits
 from ktf.data.log import NUMBERING
-from ktf.data.pipeline import batches
+from ktf.data.pipeline import BATCH_SPEC, Feed
 from ktf.data.sequences import Sequences
 from ktf.data.windows import buckets, partition
 from ktf.evaluation.metrics import auc
@@ -37,7 +37,7 @@ def test_windows_and_buckets_cover_every_answer_once_within_the_budget(lengths, 
 
 def test_the_pipeline_pads_on_the_left(trained, simulation):
     sequences = Sequences.of(simulation.log, trained("dkt").model.vocabulary)
-    (batch,) = batches(sequences, [(np.array([0, 40]), np.array([2, 44]), 4)])
+    (batch,) = Feed(BATCH_SPEC).batches(sequences, [(np.array([0, 40]), np.array([2, 44]), 4)])
     assert batch["mask"].numpy().tolist() == [[False, False, True, True], [True] * 4]
     assert batch["item"][0].numpy().tolist() == [0, 0, *sequences.item[:2]]
 

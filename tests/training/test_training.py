@@ -9,7 +9,7 @@ import pytest
 import ktf
 from ktf import models
 from ktf.data import splits
-from ktf.data.pipeline import batches
+from ktf.data.pipeline import BATCH_SPEC, Feed
 from ktf.layers.attention import CausalAttention
 from ktf.layers.attention_block import AttentionBlock
 from ktf.training import loop
@@ -100,7 +100,8 @@ def test_a_last_fit_never_runs_past_its_own_schedule(simulation):
 
 def test_a_finished_epoch_lets_go_of_its_answers(simulation):
     sequences = encode(splits.everyone(simulation.log), np.ones(len(simulation.log), bool))[0]
-    held, stream = weakref.ref(sequences), batches(sequences, [(sequences.offsets[:1], sequences.offsets[1:2], 1)])
+    held, feed = weakref.ref(sequences), Feed(BATCH_SPEC)
+    stream = feed.batches(sequences, [(sequences.offsets[:1], sequences.offsets[1:2], 1)])
     del sequences
     assert len(list(stream)) == 1
     assert held() is None
