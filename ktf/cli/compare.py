@@ -29,7 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-
     settings = model_settings(args.hparam, args.epochs)
     if not (names := list(dict.fromkeys(args.models.replace(",", " ").split()))):
         raise UserError("--models names no model. Write it like --models=dkt,sakt.")

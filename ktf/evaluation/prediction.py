@@ -96,6 +96,7 @@ class Predictor:
 
     @cached_property
     def _read(self) -> Callable[[State, Arrays], State]:
+        """`ask`, or for trailing questions `read`, since they come with their features and `ago`."""
         graph = self.ask
         if self.model.takes_trailing_questions:
             recent = {name.removeprefix("recent_"): s for name, s in self.state_spec.items() if "recent_" in name}

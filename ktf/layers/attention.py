@@ -60,7 +60,8 @@ class CausalAttention(keras.layers.Layer):
     ) -> tuple[tf.Tensor, tf.Tensor]:
         query = self.split(project(self.to_query, queries))
         key = query if self.to_key is None else self.split(project(self.to_key, keys))
-        value, query = self.split(project(self.to_value, values)), query * (self.size // self.heads) ** -0.5
+        value = self.split(project(self.to_value, values))
+        query *= (self.size // self.heads) ** -0.5
         scores = tf.matmul(query, in_sight(key, visible, axis=2), transpose_b=True)
         distance = None if position is None else position[:, :, None] - in_sight(position, visible)[:, None, :]
         others = in_sight(value, visible, axis=2)

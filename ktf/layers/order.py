@@ -19,7 +19,7 @@ def positions(batch: Batch) -> tf.Tensor:
 def earlier(batch: Batch) -> tf.Tensor:
     """[B, T, K]: whether place j holds a real answer that comes before place i.
 
-    K is T, unless the batch has `ago`. It then ends at the last real answer, so that questions cost no more than T · K.
+    K is T, unless the batch has `ago`. It then ends at the last real answer, so that each question adds only a row.
     """
     mask, position = batch["mask"], positions(batch)
     rank = tf.where(mask, position, tf.int32.max)

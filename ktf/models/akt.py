@@ -1,7 +1,5 @@
 """Context-aware attentive knowledge tracing (Ghosh et al. 2020)."""
 
-from functools import partial
-
 import keras
 import tensorflow as tf
 
@@ -37,12 +35,9 @@ class AKT(Model):
         super().__init__(config, vocabulary)
 
         def blocks(sees_itself: bool, feed_forward: bool = True) -> list[AttentionBlock]:
-            attention = partial(
-                MonotonicAttention, config.size, config.heads, shared_keys=True, sees_itself=sees_itself
-            )
-            return [
-                AttentionBlock(attention(), config.dropout, feed_forward=feed_forward) for _ in range(config.blocks)
-            ]
+            keys = {"shared_keys": True, "sees_itself": sees_itself}
+            attentions = (MonotonicAttention(config.size, config.heads, **keys) for _ in range(config.blocks))
+            return [AttentionBlock(attention, config.dropout, feed_forward=feed_forward) for attention in attentions]
 
         self.exercises = ExerciseEmbedding(vocabulary, config.size, config.exercise, spread=0.5)
         self.variations = InteractionEmbedding(vocabulary, config.size, spread=0.1)
