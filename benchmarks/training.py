@@ -1,7 +1,8 @@
 """Training beside pyKT's and pyBKT's own models: the same students and sizes, one after the other in one run.
 
 python3 -m venv .venv-rivals
-.venv-rivals/bin/pip install torch pykt-toolkit==0.0.38 pyBKT 'scikit-learn<1.7'
+.venv-rivals/bin/pip install torch pykt-toolkit==0.0.38 'scikit-learn<1.7' requests setuptools wheel
+.venv-rivals/bin/pip install --no-binary pyBKT --no-build-isolation pyBKT==1.4.3  # builds its C++ extensions
 python benchmarks/training.py --rivals=.venv-rivals/bin/python --models=dkt,sakt
 
 ktf trains until it stops early. The time at which its validation AUC reaches pyKT's best is noted on the way, with

@@ -13,7 +13,9 @@ import tensorflow as tf  # isort: skip
 
 
 class RunningAverage(Model):
-    """A user's model: plain Keras layers, and nothing but `call`."""
+    """A user's model: plain Keras layers, no settings of its own, and no method but `call`."""
+
+    items_optional = True
 
     def __init__(self, config, vocabulary):
         super().__init__(config, vocabulary)
