@@ -1,7 +1,7 @@
 """Running graphs quickly on a CPU.
 
 These models are made of many small operations, which gain nothing from being split across cores. So each graph runs
-on the thread that calls it, and two threads ("lanes") work on two batches at once.
+on a single thread, and two threads ("lanes") work on two batches at once.
 """
 
 from collections import deque
